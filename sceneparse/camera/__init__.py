@@ -1,0 +1,1 @@
+"""Line segments, room axes and focal length."""

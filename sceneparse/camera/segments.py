@@ -1,0 +1,42 @@
+"""Straight line segments of a photo."""
+
+import cv2
+import numpy as np
+
+from sceneparse.core.geometry import Array, size_of
+
+_SHORTEST = 12  # pixels of the working image
+_MOST = 400
+_RIM = 0.02
+
+
+def detect_segments(image: Array) -> Array:
+    """(n, 2, 2) end points, longest first."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    # The detector ignores faint gradients, which is all that a dim room has.
+    gain = np.clip(70 / (grey.std() + 1e-3), 1, 3)
+    grey = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.7)
+    grey = (grey * gain - (gain - 1) * cv2.blur(grey, (41, 41))).clip(0, 255).astype(np.uint8)
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, scale=1).detect(grey)[0]
+    segments = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float)
+    place = (segments + 0.5) / size_of(image)
+    frame = ((place < _RIM).all(1) | (place > 1 - _RIM).all(1)).any(-1)  # a border is not part of the room
+    segments = segments[~frame & (lengths_of(segments) >= _SHORTEST)]
+    return segments[np.argsort(-lengths_of(segments), kind="stable")[:_MOST]]
+
+
+def lengths_of(segments: Array) -> Array:
+    return np.linalg.norm(segments[:, 1] - segments[:, 0], axis=-1)
+
+
+def misalignment(segments: Array, points: Array) -> Array:
+    """(..., n): the signed sine between each segment and the way to each homogeneous point (..., 3)."""
+    middle, step = segments.mean(1).T, ((segments[:, 1] - segments[:, 0]) / lengths_of(segments)[:, None]).T
+    x, y = (points[..., i, None] - points[..., 2, None] * middle[i] for i in (0, 1))
+    return (x * step[1] - y * step[0]) / np.sqrt(x * x + y * y + 1e-12)
+
+
+def axis_of(segments: Array, vanishing_points: Array) -> Array:
+    """The vanishing point that each segment runs to, or -1."""
+    sines = np.abs(misalignment(segments, vanishing_points))
+    return np.where(sines.min(0) < 0.035, sines.argmin(0), -1)

@@ -1,0 +1,1 @@
+"""Plain records, errors and ray geometry, shared by every stage."""

@@ -1,0 +1,116 @@
+"""Pinhole geometry on whole arrays. Pixel centres are at integer (column, row)."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Size = tuple[int, int]  # width, height
+
+
+def unit(vectors: Array) -> Array:
+    """Vectors along the last axis, scaled to length one. Zero stays zero."""
+    return vectors / np.maximum(np.sqrt(dot(vectors, vectors)), 1e-12)[..., None]
+
+
+def dot(a: Array, b: Array) -> Array:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def degrees_between(a: Array, b: Array) -> Array:
+    """The angle between unit vectors."""
+    return np.degrees(np.arccos(dot(a, b).clip(-1, 1)))
+
+
+def size_of(array: Array) -> Size:
+    return array.shape[1], array.shape[0]
+
+
+def fit_within(size: Size, longest: int) -> Size:
+    """`size`, shrunk if need be so that no side exceeds `longest`."""
+    scale = min(1.0, longest / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def size_with_area(size: Size, area: float) -> Size:
+    """The size of the same shape that has about `area` pixels."""
+    scale = (area / (size[0] * size[1])) ** 0.5
+    return max(2, round(size[0] * scale)), max(2, round(size[1] * scale))
+
+
+def resized(array: Array, size: Size) -> Array:
+    """An image or map at another size: averaged when shrinking, interpolated when growing."""
+    if size_of(array) == size:
+        return array
+    shrinking = size[0] < array.shape[1]
+    if array.ndim == 3 and array.shape[2] > 4:  # OpenCV averages at most four channels at once
+        return np.dstack([resized(array[..., i : i + 4], size) for i in range(0, array.shape[2], 4)])
+    return cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def resized_labels(labels: Array, size: Size) -> Array:
+    """The label under the centre of each pixel of another size."""
+    columns, rows = (
+        ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(size_of(labels), size, strict=True)
+    )
+    return labels[rows][:, columns]
+
+
+def scaling(old: Size, new: Size) -> Array:
+    """The 3x3 map from the pixels of an image to those of its resized copy."""
+    x, y = new[0] / old[0], new[1] / old[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def homogeneous(points: ArrayLike) -> Array:
+    points = np.asarray(points, float)
+    return np.concatenate([points, np.ones((*points.shape[:-1], 1))], -1)
+
+
+def transformed(homography: Array, points: ArrayLike) -> Array:
+    return project(homography, homogeneous(points))
+
+
+def project(K: Array, points: Array) -> Array:
+    """The pixels of 3D points in the camera frame."""
+    image = points @ K.T
+    return image[..., :2] / image[..., 2:]
+
+
+def rays_through(K: Array, pixels: ArrayLike) -> Array:
+    """The ray of each pixel, with z = 1."""
+    return homogeneous(pixels) @ np.linalg.inv(K).T
+
+
+def pixel_rays(K: Array, size: Size) -> Array:
+    """(height, width, 3) float32: the ray of every pixel, with z = 1."""
+    inverse = np.linalg.inv(K).astype(np.float32)
+    columns, rows = (np.arange(n, dtype=np.float32)[:, None] for n in size)
+    return (columns * inverse[:, 0] + inverse[:, 2])[None] + (rows * inverse[:, 1])[:, None]
+
+
+def centred_intrinsics(focal: float, size: Size) -> Array:
+    return np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
+
+
+def focal_for_fov(degrees: float, width: int) -> float:
+    return float(width / 2 / np.tan(np.radians(degrees) / 2))
+
+
+def sums_by_label(labels: Array, values: Array, count: int) -> Array:
+    """(count, channels): the sum of `values` over the pixels of each label."""
+    flat = labels.ravel()
+    return np.stack([np.bincount(flat, column, count) for column in values.reshape(flat.size, -1).T], -1)
+
+
+def means_by_label(labels: Array, values: Array, count: int) -> Array:
+    return sums_by_label(labels, values, count) / np.bincount(labels.ravel(), minlength=count).clip(1)[:, None]
+
+
+def sampled(array: Array, points: Array) -> Array:
+    """The value of the pixel nearest to each point (column, row); the edge's for points outside."""
+    columns = np.rint(points[..., 0]).astype(int).clip(0, array.shape[1] - 1)
+    rows = np.rint(points[..., 1]).astype(int).clip(0, array.shape[0] - 1)
+    return array[rows, columns]

@@ -1,0 +1,83 @@
+"""A folder of trained weights: plain arrays and an ONNX graph, listed with their checksums."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from safetensors import numpy as safetensors
+
+from sceneparse.core.errors import ModelError
+from sceneparse.core.files import PathLike, write_file
+from sceneparse.core.geometry import Array
+
+FORMAT, VERSION = "sceneparse-model", 1
+MANIFEST = "model.json"
+SHIPPED = Path(__file__).parent.parent / "weights"
+
+
+@dataclass(frozen=True)
+class Model:
+    """Parts that a folder does not list come from the shipped model."""
+
+    folder: Path
+    checksums: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def open(cls, folder: PathLike | None = None) -> "Model":
+        folder = Path(SHIPPED if folder is None else folder).absolute()
+        return cls(folder, tuple((name, part["sha256"]) for name, part in _parts(folder).items()))
+
+    def read(self, name: str) -> bytes:
+        checksum = dict(self.checksums).get(name)
+        if checksum is None:
+            if self.folder == SHIPPED:
+                raise ModelError(f"{SHIPPED} lacks {name}; reinstall sceneparse")
+            return Model.open().read(name)
+        try:
+            data = (self.folder / name).read_bytes()
+        except OSError as error:
+            raise ModelError(f"{self.folder / name}: {error.strerror}") from error
+        if hashlib.sha256(data).hexdigest() != checksum:
+            raise ModelError(f"{self.folder / name} is damaged: its checksum is not the one in {MANIFEST}")
+        return data
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return _arrays(self, name)
+
+
+@lru_cache(16)
+def _arrays(model: Model, name: str) -> dict[str, Array]:
+    return safetensors.load(model.read(f"{name}.safetensors"))
+
+
+def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], trained_on: str) -> None:
+    """Adds or replaces one part: an ONNX file, or arrays that `Model.arrays(name)` gives back."""
+    if not isinstance(content, bytes):
+        name, content = f"{name}.safetensors", safetensors.save({k: a.copy(order="C") for k, a in content.items()})
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = _parts(folder) if (folder / MANIFEST).exists() else {}
+    parts[name] = {"sha256": hashlib.sha256(content).hexdigest(), "trained_on": trained_on}
+    write_file(folder / name, content)
+    manifest = {"format": FORMAT, "version": VERSION, "parts": dict(sorted(parts.items()))}
+    write_file(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
+
+
+def _parts(folder: Path) -> dict[str, dict[str, Any]]:
+    path = folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] != FORMAT:
+            raise ModelError(f"{path} does not describe a sceneparse model")
+        if manifest["version"] > VERSION:
+            raise ModelError(
+                f"{path} is from a newer sceneparse (format {manifest['version']}); upgrade to use it"
+            )
+        return {name: part | {"sha256": str(part["sha256"])} for name, part in manifest["parts"].items()}
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}; a model is a folder that `sceneparse train` wrote") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelError(f"{path} is damaged: {error!r}") from error

@@ -1,0 +1,42 @@
+"""The records of one parse: all that a saved scene holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sceneparse.core.geometry import Array, Size
+from sceneparse.core.records import Border, Camera, Evidence, Role, Solution, Surface
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    size: Size
+    camera: Camera
+    surfaces: tuple[Surface, ...]
+    borders: Mapping[tuple[int, int], tuple[Border, ...]]
+    evidence: Evidence
+    confidence: Array  # a small map
+    reliability: float
+    solution: Solution
+
+    @property
+    def floor(self) -> Surface | None:
+        return next((surface for surface in self.surfaces if surface.role == Role.FLOOR), None)
+
+    def scaled(self, factor: float) -> "Parsed":
+        """The same scene with every length multiplied."""
+
+        def scale(surface: Surface) -> Surface:
+            residual = None if surface.residual is None else surface.residual * factor
+            return replace(
+                surface, offset=surface.offset * factor, area=surface.area * factor**2, residual=residual
+            )
+
+        depth = self.evidence.depth
+        return replace(
+            self,
+            camera=self.camera.at_height(self.camera.height * factor),
+            surfaces=tuple(map(scale, self.surfaces)),
+            evidence=replace(self.evidence, depth=None if depth is None else depth * np.float32(factor)),
+        )

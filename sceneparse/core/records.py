@@ -1,0 +1,191 @@
+"""The plain values that stages hand to each other and to users."""
+
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+
+import numpy as np
+import shapely
+
+from sceneparse.core.geometry import Array, Size, resized, size_of, unit
+
+SAME_PLANE_DISTANCE = 2.0  # two embeddings this far apart are as likely as not to share a plane
+
+
+class _Word(StrEnum):
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Role(_Word):
+    FLOOR = "floor"
+    WALL = "wall"
+    CEILING = "ceiling"
+    OBJECT = "object"
+
+
+class Facing(_Word):
+    RIGHT = "right"
+    UP = "up"
+    FRONT = "front"
+    LEFT = "left"
+    DOWN = "down"
+    BACK = "back"
+    OBLIQUE = "oblique"
+
+
+class Kind(_Word):
+    CONVEX = "convex"
+    CONCAVE = "concave"
+    OCCLUDING = "occluding"
+    SMOOTH = "smooth"
+
+
+# Channels of `Evidence.roles` and `Evidence.edges`.
+FLOOR, WALL, CEILING, OBJECT = range(4)
+CONVEX, CONCAVE, OCCLUDING = range(3)
+CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,)}
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """A pinhole camera in its room.
+
+    Attributes:
+        K: 3x3 intrinsics of the upright photo.
+        pose: 4x4, from the camera frame to the room frame.
+        source: where `K` came from: "given", "exif" or "estimated".
+    """
+
+    K: Array
+    pose: Array
+    source: str
+
+    @property
+    def axes(self) -> Array:
+        """3x3: the room's x, y and z directions in the camera frame, one to a row."""
+        return self.pose[:3, :3]
+
+    @property
+    def vanishing_points(self) -> Array:
+        """3x3: the homogeneous pixel where each room axis vanishes, one to a row."""
+        return self.axes @ self.K.T
+
+    @property
+    def height(self) -> float:
+        """Metres above the floor."""
+        return float(self.pose[1, 3])
+
+    def at_height(self, metres: float) -> "Camera":
+        pose = self.pose.copy()
+        pose[:3, 3] = 0, metres, 0
+        return replace(self, pose=pose)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Dense maps that each cover the whole photo, at any resolution. Only `normals` is required.
+
+    Attributes:
+        normals: (h, w, 3) unit vectors in OpenCV's camera frame, facing the camera.
+        depth: (h, w) metres along the optical axis.
+        edges: (h, w, 3) probabilities of a convex, a concave and an occluding edge.
+        roles: (h, w, 4) probabilities of floor, wall, ceiling and object.
+        uncertainty: (h, w) expected error of the normals, in degrees.
+        planarity: (h, w) probability that the pixel lies on a sizeable plane.
+        embedding: (h, w, d) vectors less than 2 apart for pixels of one surface.
+        bare: (h, w) probability of floor, wall or ceiling with no rug, picture, door or window on it.
+        folds: (h, w, 16) convex, then concave, probabilities for each of 8 edge orientations.
+        measured: (h, w) share of the pixel whose depth a sensor measured.
+        seams: (h, w) probability that a border here parts two surfaces that are not coplanar.
+    """
+
+    normals: Array
+    depth: Array | None = None
+    edges: Array | None = None
+    roles: Array | None = None
+    uncertainty: Array | None = None
+    planarity: Array | None = None
+    embedding: Array | None = None
+    bare: Array | None = None
+    folds: Array | None = None
+    measured: Array | None = None
+    seams: Array | None = None
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.normals)
+
+    def maps(self) -> dict[str, Array]:
+        """The maps that are present, by name."""
+        return {f.name: array for f in fields(self) if (array := getattr(self, f.name)) is not None}
+
+    def resized(self, size: Size) -> "Evidence":
+        maps = {name: resized(array, size) for name, array in self.maps().items()}
+        return Evidence(**maps | {"normals": unit(maps["normals"])})
+
+    def rounded(self) -> "Evidence":
+        """To half precision, which is finer than any source and halves a saved scene."""
+        return Evidence(**{name: a.astype(np.float16).astype(np.float32) for name, a in self.maps().items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """One connected piece of the photo, and the plane `normal . X + offset = 0` that it lies on.
+
+    Attributes:
+        id: its index in `scene.surfaces`, its node in the graph and its value in `scene.labels`.
+        polygon: its outline in pixels; it may have holes.
+        normal: a unit vector in the camera frame, facing the camera.
+        offset: metres from the camera to the plane.
+        planar: if false, `normal` and `offset` are only a best fit.
+        plane: a number that coplanar pieces share.
+        area: square metres of the visible part.
+        confidence: 0 to 1.
+        role: floor, wall, ceiling or object.
+        facing: where the normal points in the room frame.
+        measured: the share of it that a depth sensor measured.
+        residual: root mean square distance in metres from those measurements to the plane, if any.
+    """
+
+    id: int
+    polygon: shapely.Polygon
+    normal: Array
+    offset: float
+    planar: bool
+    plane: int
+    area: float
+    confidence: float
+    role: Role
+    facing: Facing
+    measured: float = 0.0
+    residual: float | None = None
+
+    def depth_along(self, rays: Array) -> Array:
+        """Where rays with z = 1 meet the plane."""
+        return self.offset / np.maximum(-rays @ self.normal.astype(rays.dtype), 1e-6)
+
+
+@dataclass(frozen=True)
+class Border:
+    """A stretch of the line between two surfaces, all of one kind.
+
+    Attributes:
+        kind: convex, concave, occluding, or smooth where they join with no crease.
+        front: the nearer surface's id, if occluding.
+        line: in pixels.
+        confidence: 0 to 1.
+    """
+
+    kind: Kind
+    front: int | None
+    line: shapely.LineString
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The value of the active cells, a bound that no choice of cells exceeds, and whether they are the best."""
+
+    objective: float
+    bound: float
+    optimal: bool

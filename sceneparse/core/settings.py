@@ -1,0 +1,63 @@
+"""Everything about a parse that a user may tune."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from sceneparse.core.errors import InputError
+
+MAX_RAYS = 512
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options of `parse`.
+
+    Attributes:
+        exterior_rays: rays from a vanishing point outside the photo.
+        interior_rays: rays from one inside it.
+        weights: a weight for each potential by name, in place of the model's. Other names weigh 1.
+        exclusion: "centre" makes two cells exclusive when one covers the other's centre; "iou",
+            the paper's rule, when their intersection is over a fifth of their union.
+        free_cells: whether oblique planes and clutter may compete with the three grids. By default they
+            do, except with "primitives" and no depth.
+        structural_edges: whether the learned structural edges are added to the evidence. By default
+            they are with "primitives" only.
+        camera_height: metres. It sets the scale when the evidence has no depth, and the room's origin
+            when no floor is in view.
+        time_limit: seconds for CBC, after which the best solution so far is used.
+        threads: for the network; 0 uses every core.
+        provider: the onnxruntime execution provider, such as "CUDAExecutionProvider".
+    """
+
+    exterior_rays: int = 32
+    interior_rays: int = 64
+    weights: Mapping[str, float] = field(default_factory=dict, hash=False)
+    exclusion: str = "centre"
+    free_cells: bool | None = None
+    structural_edges: bool | None = None
+    camera_height: float = 1.4
+    time_limit: float = 10.0
+    threads: int = 0
+    provider: str = "CPUExecutionProvider"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", dict(self.weights))
+        limits = {"exterior_rays": (4, MAX_RAYS), "interior_rays": (4, MAX_RAYS), "threads": (0, 1024)}
+        for name, (least, most) in limits.items():
+            if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) <= most:
+                raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+        positive("camera_height", self.camera_height)
+        positive("time_limit", self.time_limit)
+        if self.exclusion not in ("centre", "iou"):
+            raise InputError(f'exclusion must be "centre" or "iou", not {self.exclusion!r}')
+        for name, weight in self.weights.items():
+            if not (isinstance(weight, Real) and math.isfinite(weight)):
+                raise InputError(f"the weight of {name!r} must be a finite number, not {weight!r}")
+
+
+def positive(name: str, value: object) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)

@@ -1,0 +1,52 @@
+"""A sensor's depth map, checked against its photo."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import ImageOps
+
+from sceneparse.core.errors import InputError
+from sceneparse.core.files import PathLike
+from sceneparse.core.geometry import Array, Size
+from sceneparse.core.settings import positive
+from sceneparse.photo.reading import naming, open_image, read_bytes
+
+MAX_MEDIAN_METRES = 100
+
+
+def read_depth(path: PathLike, scale: float | None = None) -> Array:
+    """Metres from a `.npy` file or a one-channel image.
+
+    `scale` is the stored units in one metre: by default 1000 for integers and 1 for floats.
+    """
+    with naming(path):
+        if Path(path).suffix.lower() == ".npy":
+            stored = np.load(path, allow_pickle=False)
+        else:
+            stored = np.asarray(ImageOps.exif_transpose(open_image(read_bytes(path))))
+            if stored.ndim != 2 or stored.dtype.itemsize == 1:
+                raise ValueError("a depth image has one 16-bit or float channel; this is only a picture of one")
+        if scale is None:
+            scale = 1 if stored.dtype.kind == "f" else 1000
+        return stored / np.float32(positive("the depth scale", scale))
+
+
+def checked_depth(depth: ArrayLike | PathLike, photo: Size) -> Array:
+    """A float32 copy in metres, with 0 wherever a value is missing."""
+    stored = read_depth(depth) if isinstance(depth, str | os.PathLike) else depth
+    with naming(depth, "depth"):
+        metres = np.ma.masked_invalid(np.ma.asarray(stored, np.float32)).filled(0).squeeze()
+        if metres.ndim != 2:
+            raise InputError(f"expected shape (height, width), not {metres.shape}")
+        height, width = metres.shape
+        if abs(np.log(width / height * photo[1] / photo[0])) > 0.03 + 1 / min(width, height):
+            raise InputError(f"{width}x{height} is not the shape of the upright {photo[0]}x{photo[1]} photo")
+        if (metres < 0).mean() > 0.5:
+            raise InputError("it is negative; depth is z in front of the camera, as in OpenCV")
+        if not (metres > 0).any():
+            raise InputError("it has no measured pixel")
+        if (median := np.median(metres[metres > 0])) > MAX_MEDIAN_METRES:
+            raise InputError(f"its median is {median:g}, which looks like millimetres; it must be in metres")
+        return metres.clip(0, 1e4)
