@@ -1,0 +1,1 @@
+"""Sources of dense evidence about a photo's geometry."""

@@ -1,0 +1,28 @@
+"""What the head reads besides the encoder's features, the same in training and in use."""
+
+import numpy as np
+
+from sceneparse.core.geometry import Array, Size, centred_intrinsics, pixel_rays, resized, scaling, size_of, unit
+from sceneparse.evidence.encoder import PATCH
+
+OUTPUTS_PER_PATCH = 4
+TYPICAL_FOCAL = 270.0  # pixels, at the encoder's resolution
+
+
+def output_size(size: Size) -> Size:
+    return size[0] // PATCH * OUTPUTS_PER_PATCH, size[1] // PATCH * OUTPUTS_PER_PATCH
+
+
+def head_inputs(features: Array, image: Array, K: Array | None) -> dict[str, Array]:
+    """Channels-last inputs for one view. Without `K` the head is told to guess the focal length."""
+    size = size_of(image)
+    small = output_size(size)
+    known = K is not None
+    K = centred_intrinsics(TYPICAL_FOCAL, size) if K is None else K
+    detail = resized(image, (2 * small[0], 2 * small[1])).astype(np.float32)
+    return {
+        "features": features,
+        "detail": (detail - detail.mean((0, 1))) / (detail.std() + 10),
+        "rays": unit(pixel_rays(scaling(size, small) @ K, small)),
+        "lens": np.array([np.log(np.sqrt(K[0, 0] * K[1, 1]) / TYPICAL_FOCAL), known], np.float32),
+    }

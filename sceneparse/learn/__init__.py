@@ -1,0 +1,1 @@
+"""Data sets, training and evaluation. Parsing never imports this package."""

@@ -1,0 +1,1 @@
+"""Training of the network's head. Only `head` and `fitting` need torch."""
