@@ -1,0 +1,1 @@
+"""Candidate cells and their potentials, as one networkx graph."""

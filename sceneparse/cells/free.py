@@ -1,0 +1,60 @@
+"""Cells that belong to no grid: oblique planes and heaps of clutter, shaped by the evidence."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from scipy.special import expit
+
+from sceneparse.core.geometry import Array, Size, means_by_label, scaling, size_of, transformed, unit
+from sceneparse.core.records import OBJECT
+from sceneparse.evidence.regions import merge_patches
+from sceneparse.evidence.view import View
+
+OBLIQUE_DEGREES, SHELL_DEGREES = 9.0, 16.0
+CLUTTER_PLANARITY = 0.5
+_UNLIKELY = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class FreeCell:
+    polygon: shapely.Polygon
+    mask: Array
+    planar: bool
+    probability: float  # that no grid explains the region
+
+
+def free_cells(view: View) -> list[FreeCell]:
+    maps, patches = view.maps, view.patches
+    regions = merge_patches(patches, np.zeros(patches.count, int))[patches.labels]
+
+    def mean(values: Array | None, default: Array | float) -> Array:
+        count = regions.max() + 1
+        return (
+            np.broadcast_to(default, count)
+            if values is None
+            else means_by_label(regions, values, count).squeeze(-1)
+        )
+
+    normals = means_by_label(regions, maps.normals, regions.max() + 1)
+    off_axis = np.degrees(np.arccos(np.abs(unit(normals) @ view.camera.axes.T).max(-1).clip(max=1)))
+    objects = mean(None if maps.roles is None else maps.roles[..., OBJECT], 0.5)
+    planarity = mean(maps.planarity, np.linalg.norm(normals, axis=-1) ** 15)
+    # Floors, walls and ceilings are flat and square far more often than furniture is.
+    clutter = expit((CLUTTER_PLANARITY * objects.clip(0.2) ** 0.5 - planarity) * 15)
+    allowed = SHELL_DEGREES + (OBLIQUE_DEGREES - SHELL_DEGREES) * objects
+    oblique = expit((off_axis - allowed * (mean(maps.uncertainty, 10) / 10).clip(0.5, 1)) / 2)
+    probabilities = 1 - (1 - clutter) * (1 - oblique)
+    return [
+        FreeCell(_outline(regions == n, view.photo.size), regions == n, bool(clutter[n] < 0.5), probabilities[n])
+        for n in np.flatnonzero(probabilities > _UNLIKELY)
+    ]
+
+
+def _outline(mask: Array, photo: Size) -> shapely.Polygon:
+    large = mask.repeat(3, 0).repeat(3, 1).view(np.uint8)  # contours run through pixel centres
+    contours = sorted(cv2.findContours(large, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
+    *holes, shell = (transformed(scaling(size_of(large), photo), contour[:, 0]) for contour in contours)
+    parts = shapely.get_parts(shapely.Polygon(shell, holes).buffer(0).simplify(photo[0] / mask.shape[1] * 0.7))
+    return parts[shapely.area(parts).argmax()]

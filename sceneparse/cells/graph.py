@@ -1,0 +1,81 @@
+"""The cell graph: everything that the solver needs, as attributes of one networkx graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from sceneparse.cells import potentials
+from sceneparse.cells.free import FreeCell, free_cells
+from sceneparse.cells.grids import Grids, make_grids
+from sceneparse.cells.overlaps import exclusive_pairs
+from sceneparse.core.geometry import Array
+from sceneparse.evidence.room_boxes import room_orientations
+from sceneparse.evidence.view import View
+
+_FREE_LAYER = 3
+
+
+def build_cells(view: View, ranker: Array, weights: Mapping[str, float]) -> nx.Graph:
+    grids = make_grids(view)
+    free = free_cells(view) if view.settings.free_cells else []
+    local = potentials.unary(grids, view, view.orientations)
+    room = potentials.unary(grids, view, room_orientations(view, ranker))
+    neighbours, likeness = potentials.smoothness(grids, view)
+    folds, rewards = potentials.line_labelling(grids, view)
+    polygons = np.concatenate([grids.polygons, np.array([cell.polygon for cell in free], object)])
+    layers = np.r_[grids.axes, [_FREE_LAYER] * len(free)]
+    rivals = exclusive_pairs(polygons, layers, view.settings.exclusion)
+
+    nodes: list[dict[str, Any]] = [
+        {"polygon": polygon, "axis": axis, "planar": True, "potentials": {"local": a, "room": b}}
+        for polygon, axis, a, b in zip(
+            grids.polygons, grids.axes.tolist(), local.tolist(), room.tolist(), strict=True
+        )
+    ]
+    pair_terms = {
+        "smooth": (neighbours, likeness),
+        "convex": (folds, rewards[:, 0]),
+        "concave": (folds, rewards[:, 1]),
+    }
+    nodes += _free_nodes(free, grids, view, rivals, {"local": local, "room": room}, pair_terms)
+
+    edges: dict[tuple[int, int], dict[str, Any]] = {}
+    for name, (pairs, values) in pair_terms.items():
+        for a, b, value in zip(*pairs[values > 0].T.tolist(), values[values > 0].tolist(), strict=True):
+            edges.setdefault((a, b), {"potentials": {}, "exclusive": False})["potentials"][name] = value
+    for a, b in rivals.tolist():
+        edges.setdefault((a, b), {"potentials": {}})["exclusive"] = True
+
+    cells = nx.Graph(view=view, weights=dict(weights), time_limit=view.settings.time_limit)
+    cells.add_nodes_from(enumerate(nodes))
+    cells.add_edges_from((a, b, attributes) for (a, b), attributes in edges.items())
+    return cells
+
+
+def _free_nodes(
+    free: list[FreeCell],
+    grids: Grids,
+    view: View,
+    rivals: Array,
+    unaries: dict[str, Array],
+    pair_terms: dict[str, tuple[Array, Array]],
+) -> list[dict[str, Any]]:
+    """A free cell is offered what the grid cells that it displaces would earn, scaled by its odds.
+
+    So under any weights, the program is indifferent at about even odds.
+    """
+    strength = grids.sums(view.orientations) / np.bincount(grids.index.ravel())
+    winners = np.take_along_axis(grids.index, strength[grids.index].argmax(0)[None], 0)
+    wins = np.bincount(winners.ravel(), minlength=len(grids)) / np.bincount(grids.index.ravel())
+    earnings = {name: values * wins for name, values in unaries.items()}
+    for name, (pairs, values) in pair_terms.items():
+        earnings[name] = np.bincount(pairs.ravel(), (values * wins[pairs].min(1) / 2).repeat(2), len(grids))
+    nodes = []
+    for number, cell in enumerate(free, len(grids)):
+        displaced = rivals[rivals[:, 1] == number, 0]
+        offers = {name: float(values[displaced].sum() * 2 * cell.probability) for name, values in earnings.items()}
+        offers["local"] = max(offers["local"], float(50 * cell.mask.mean() * cell.probability))
+        nodes.append({"polygon": cell.polygon, "axis": None, "planar": cell.planar, "potentials": offers})
+    return nodes

@@ -1,0 +1,75 @@
+"""Three grids of cells. Two pencils cut the photo into rectangles of a plane along their axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from sceneparse.cells.pencils import angles_around, pencil
+from sceneparse.core.geometry import Array, project, unit
+from sceneparse.core.raster import frame_of
+from sceneparse.evidence.view import View
+
+_FAR = 1e4  # in plane distances: where a cell that reaches the vanishing line is cut off
+_NEAR = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Grids:
+    polygons: Array  # in the photo's pixels
+    axes: Array  # each cell's normal
+    index: Array  # (3, height, width): each grid's cell at every pixel of the view's maps
+    wedges: Array  # (3, height, width): each pencil's wedge there
+
+    def __len__(self) -> int:
+        return len(self.polygons)
+
+    def sums(self, maps: Array) -> Array:
+        """Each cell's sum of the (height, width, 3) map's channel for its own axis."""
+        return np.bincount(self.index.ravel(), np.moveaxis(maps, -1, 0).ravel(), len(self))
+
+
+def make_grids(view: View) -> Grids:
+    """Every cell that holds a pixel centre of the view's maps."""
+    pencils = [pencil(view, axis) for axis in range(3)]
+    directions = np.where(view.directions == 0, 1e-12, view.directions)
+    wedges = np.stack([np.searchsorted(p[1:-1], angles_around(directions, a)) for a, p in enumerate(pencils)])
+    corners, index, axes = [], [], []
+    for axis in range(3):
+        u, v = (axis + 1) % 3, (axis + 2) % 3
+        keys, cell = np.unique(wedges[u] * len(pencils[v]) + wedges[v], return_inverse=True)
+        about_u, about_v = np.divmod(keys, len(pencils[v]))
+        # On the plane at distance 1, the angle about v fixes the u coordinate, and the other way round.
+        turn_v = pencils[v][about_v[:, None] + [0, 1, 1, 0]]
+        turn_u = pencils[u][about_u[:, None] + [0, 0, 1, 1]]
+        points = np.empty((len(keys), 4, 3))
+        points[..., axis] = np.sign(np.cos(turn_v.mean(1, keepdims=True)))
+        points[..., u] = np.sin(turn_v) / np.abs(np.cos(turn_v)).clip(1 / _FAR)
+        points[..., v] = np.cos(turn_u) / np.abs(np.sin(turn_u)).clip(1 / _FAR)
+        index.append(cell.reshape(wedges[0].shape) + len(axes))
+        corners.append(unit(points) @ view.camera.axes)
+        axes += [axis] * len(keys)
+    return Grids(_in_photo(np.concatenate(corners), view), np.array(axes), np.stack(index), wedges)
+
+
+def _in_photo(corners: Array, view: View) -> Array:
+    ahead = (corners[..., 2] > _NEAR).all(1)
+    polygons = np.empty(len(corners), object)
+    polygons[ahead] = shapely.polygons(project(view.camera.K, corners[ahead]))
+    for cell in np.flatnonzero(~ahead):
+        polygons[cell] = shapely.Polygon(project(view.camera.K, _cut_behind(corners[cell])))
+    left, top, right, bottom = frame = frame_of(view.photo.size).bounds
+    bounds = shapely.bounds(polygons)
+    past = (bounds[:, :2] < (left, top)).any(1) | (bounds[:, 2:] > (right, bottom)).any(1)
+    polygons[past] = shapely.clip_by_rect(polygons[past], *frame)
+    return polygons
+
+
+def _cut_behind(corners: Array) -> Array:
+    kept = []
+    for start, end in zip(corners, np.roll(corners, -1, 0), strict=True):
+        if start[2] > _NEAR:
+            kept.append(start)
+        if (start[2] > _NEAR) != (end[2] > _NEAR):
+            kept.append(start + (end - start) * (_NEAR - start[2]) / (end[2] - start[2]))
+    return np.array(kept)

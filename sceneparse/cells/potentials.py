@@ -1,0 +1,82 @@
+"""The five potentials of "Unfolding an Indoor Origami World", weighted by area.
+
+Areas are in percent of the photo. A pair's reward is weighted by its smaller cell.
+"""
+
+import cv2
+import numpy as np
+from scipy import sparse
+
+from sceneparse.cells.grids import Grids
+from sceneparse.core.folds import is_concave
+from sceneparse.core.geometry import Array, means_by_label, resized
+from sceneparse.core.raster import border_pixels, unique_pairs
+from sceneparse.evidence.depth_edges import ORIENTATIONS
+from sceneparse.evidence.view import View
+
+NAMES = ("local", "room", "smooth", "convex", "concave")
+_GRAZING = 0.05  # sine of the angle between a ray and a plane, under which a cell is implausible
+_BINS = 10
+_BETA, _FAINTEST = 3.0, 0.1
+
+
+def areas_of(grids: Grids) -> Array:
+    return np.bincount(grids.index.ravel(), minlength=len(grids)) * 100 / grids.index[0].size
+
+
+def plausibility(view: View) -> Array:
+    """(height, width, 3): near its vanishing line a small cell would be an enormous surface."""
+    return 1 - np.exp(-np.abs(view.directions) / _GRAZING)
+
+
+def unary(grids: Grids, view: View, orientations: Array) -> Array:
+    """Local evidence or room fitting: the probability of each cell's axis, summed over the cell."""
+    return grids.sums(orientations * plausibility(view)) * 100 / grids.index[0].size
+
+
+def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
+    """Neighbours in one grid, and the likeness of their LAB histograms."""
+    ends = [[cells.flat[pixels] for pixels in border_pixels(cells)] for cells in grids.index]
+    pairs, _ = unique_pairs(*np.concatenate(ends, axis=1))
+    lab = cv2.cvtColor(resized(view.photo.working, view.size), cv2.COLOR_RGB2LAB).astype(int) * _BINS // 256
+    bins = np.tile((lab @ _BINS ** np.arange(3)).ravel(), 3)
+    cells = grids.index.ravel()
+    histograms = sparse.csr_array((1 / np.bincount(cells)[cells], (cells, bins)), (len(grids), _BINS**3))
+    a, b = histograms[pairs[:, 0]], histograms[pairs[:, 1]]
+    chi_squared = 1 - 2 * (a * b * (a + b).power(-1)).sum(1)
+    return pairs, np.exp(-(chi_squared**2)) * areas_of(grids)[pairs].min(1)
+
+
+def line_labelling(grids: Grids, view: View) -> tuple[Array, Array]:
+    """Cells of two grids on either side of a shared ray, and their (convex, concave) rewards.
+
+    The two planes can meet there in only one way; the reward grows with the evidence for that way.
+    """
+    edges = view.maps.edges
+    if edges is None:
+        return np.zeros((0, 2), int), np.zeros((0, 2))
+    directions, normals = view.directions.reshape(-1, 3), np.eye(3)
+    ends, seen = [], []
+    for shared in range(3):
+        here, there = border_pixels(grids.wedges[shared])
+        evidence = np.maximum(*(_fold_evidence(view, edges, pixels, shared) for pixels in (here, there)))
+        for a, b in (((shared + 1) % 3, (shared + 2) % 3), ((shared + 2) % 3, (shared + 1) % 3)):
+            across = np.cross(normals[shared], directions[here])  # square to the ray, unlike a pixel step
+            across *= np.sign(((directions[there] - directions[here]) * across).sum(-1, keepdims=True))
+            concave = is_concave(normals[a], normals[b], directions[here], across)
+            ends.append([grids.index[a].flat[here], grids.index[b].flat[there]])
+            seen.append(evidence * np.column_stack([~concave, concave]))
+    pairs, rows = unique_pairs(*np.concatenate(ends, axis=1))
+    means = means_by_label(rows, np.concatenate(seen), len(pairs))
+    rewards = (1 - np.exp(-_BETA * means)) * (means > _FAINTEST) * areas_of(grids)[pairs].min(1)[:, None]
+    return pairs[rewards.any(1)], rewards[rewards.any(1)]
+
+
+def _fold_evidence(view: View, edges: Array, pixels: Array, axis: int) -> Array:
+    """(n, 2): convex and concave evidence for an edge that runs toward the axis's vanishing point."""
+    if view.maps.folds is None:
+        return edges.reshape(-1, 3)[pixels, :2]
+    across = np.cross(view.camera.axes[axis], view.directions.reshape(-1, 3)[pixels] @ view.camera.axes)
+    nearest = np.rint(np.arctan2(across[:, 1], across[:, 0]) / np.pi * ORIENTATIONS).astype(int)
+    folds = view.maps.folds.reshape(-1, 2, ORIENTATIONS)
+    return np.sum([folds[pixels, :, (nearest + turn) % ORIENTATIONS] for turn in (-1, 0, 1)], 0).clip(max=1)

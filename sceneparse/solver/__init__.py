@@ -1,0 +1,1 @@
+"""The cell graph as a binary quadratic program, solved exactly."""

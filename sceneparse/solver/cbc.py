@@ -1,0 +1,65 @@
+"""The linearized program, solved by CBC through python-mip."""
+
+import threading
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import mip
+import mip.cbc
+import networkx as nx
+import numpy as np
+
+from sceneparse.core.errors import SolverError
+from sceneparse.core.geometry import Array
+from sceneparse.solver.program import Program
+
+_ONE_AT_A_TIME = threading.Lock()
+# Looked up now: a finalizer that makes this lookup in the middle of another one deadlocks in cffi.
+_ = mip.cbc.cbclib.Cbc_deleteModel
+_INFEASIBLE = (mip.OptimizationStatus.INFEASIBLE, mip.OptimizationStatus.INT_INFEASIBLE)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    x: Array | None  # None if time ran out before any solution
+    bound: float
+    optimal: bool
+
+
+def solve_with_cbc(program: Program, seconds: float, relaxed: bool = False) -> Outcome:
+    """The integer program, with cliques for exclusion; or its plain relaxation, with pairs."""
+    with _ONE_AT_A_TIME:
+        model = mip.Model(sense=mip.MAXIMIZE, solver_name="CBC")
+        model.verbose, model.threads, model.max_mip_gap, model.max_mip_gap_abs = 0, 1, 0, 1e-9
+        x = [model.add_var(ub=1, var_type="C" if relaxed else "B") for _ in program.unary]
+        products = [model.add_var(ub=1) for _ in program.values]
+        model.objective = mip.maximize(_sum([*x, *products], [*program.unary, *program.values]))
+        for (a, b), value, y in zip(program.pairs.tolist(), program.values, products, strict=True):
+            if value > 0:
+                model.add_constr(mip.LinExpr([y, x[a]], [1, -1], sense="<"))
+                model.add_constr(mip.LinExpr([y, x[b]], [1, -1], sense="<"))
+            else:
+                model.add_constr(mip.LinExpr([x[a], x[b], y], [1, 1, -1], -1, "<"))
+        groups = program.exclusive.tolist()
+        for group in groups if relaxed else nx.find_cliques(nx.Graph(groups)):
+            model.add_constr(mip.LinExpr([x[i] for i in group], [1] * len(group), -1, "<"))
+        for cells, factors, low, high in program.rows:
+            for sign, limit in ((-1, -low), (1, high)):
+                if limit < inf and factors.any():
+                    model.add_constr(_sum([x[i] for i in cells], sign * factors) <= limit)
+                elif limit < 0:
+                    raise SolverError("no choice of cells meets the constraints")
+        status = model.optimize(max_seconds=seconds)
+        if status in _INFEASIBLE:
+            raise SolverError("no choice of cells meets the constraints")
+        optimal = status == mip.OptimizationStatus.OPTIMAL
+        if not (optimal or status == mip.OptimizationStatus.FEASIBLE):
+            return Outcome(None, inf, False)
+        values = np.array([variable.x for variable in x], float)
+        bound = model.objective_value if optimal else model.objective_bound
+        return Outcome(values.clip(0, 1) if relaxed else values > 0.5, bound, optimal)
+
+
+def _sum(variables: list[Any], factors: Any) -> mip.LinExpr:
+    return mip.LinExpr(variables, np.asarray(factors, float).tolist())

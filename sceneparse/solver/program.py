@@ -1,0 +1,94 @@
+"""The binary quadratic program that a cell graph states."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from math import inf
+
+import networkx as nx
+import numpy as np
+
+from sceneparse.core.errors import InputError
+from sceneparse.core.geometry import Array
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`at_least <= sum(coefficient * active[cell]) <= at_most`.
+
+    >>> either = Constraint({3: 1, 8: 1}, at_least=1)
+    """
+
+    coefficients: Mapping[Hashable, float]
+    at_least: float = -inf
+    at_most: float = inf
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Maximize `unary . x + sum(values * x[a] * x[b])` over `pairs`, with no `exclusive` pair both on."""
+
+    unary: Array
+    pairs: Array
+    values: Array
+    exclusive: Array
+    rows: tuple[tuple[Array, Array, float, float], ...] = ()  # variables, coefficients, lower, upper
+
+    def objective(self, x: Array) -> float:
+        """Of a fractional `x` too, with each product at the best value that its linearization allows."""
+        a, b = x[self.pairs.T].astype(float)
+        return float(
+            self.unary @ x + self.values @ np.where(self.values > 0, np.minimum(a, b), (a + b - 1).clip(0))
+        )
+
+    def feasible(self, x: Array) -> bool:
+        rows = all(low - 1e-6 <= x[cells] @ factors <= high + 1e-6 for cells, factors, low, high in self.rows)
+        return rows and not x[self.exclusive].all(1).any()
+
+    def given(self, x: Array, free: Array) -> "Program":
+        """The program over the `free` variables once the rest are fixed at `x`. It has no rows."""
+        unary = self.unary.copy()
+        for own, other in (self.pairs.T, self.pairs.T[::-1]):
+            np.add.at(unary, own, self.values * (x[other] * ~free[other]))
+        number, inside = free.cumsum() - 1, free[self.pairs].all(1)
+        exclusive = number[self.exclusive[free[self.exclusive].all(1)]]
+        return Program(unary[free], number[self.pairs[inside]], self.values[inside], exclusive)
+
+    def rounded(self, scale: float) -> "Program":
+        return replace(self, unary=np.rint(self.unary * scale), values=np.rint(self.values * scale))
+
+
+def read_program(cells: nx.Graph, constraints: Iterable[Constraint], weights: Mapping[str, float]) -> Program:
+    """Variables are in the order of the graph's nodes."""
+
+    def total(attributes: dict) -> float:
+        value = 0.0
+        for name, potential in attributes.get("potentials", {}).items():
+            value += weights.get(name, 1) * potential
+        return value
+
+    number = {cell: index for index, cell in enumerate(cells)}
+    try:
+        unary = np.array([total(attributes) for _, attributes in cells.nodes(data=True)], float)
+        edges = [
+            (number[a], number[b], total(data), data.get("exclusive", False))
+            for a, b, data in cells.edges(data=True)
+        ]
+        table = np.array(edges, float).reshape(-1, 4)
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError("`potentials` must map names to numbers") from error
+    if not (np.isfinite(unary).all() and np.isfinite(table).all()):
+        raise InputError("a potential is NaN or infinite; to force a cell on or off, use a Constraint")
+    pairs, values, exclusive = table[:, :2].astype(int), table[:, 2], table[:, 3] > 0
+    if (pairs[:, 0] == pairs[:, 1]).any():
+        raise InputError("a cell has an edge to itself; put that potential on the node")
+    rows = []
+    for constraint in constraints:
+        if unknown := [cell for cell in constraint.coefficients if cell not in number]:
+            raise InputError(f"a constraint names cell {unknown[0]!r}, which is not in the graph")
+        factors = np.array(list(constraint.coefficients.values()), float)
+        if not np.isfinite(factors).all() or not constraint.at_least <= constraint.at_most:
+            raise InputError("a constraint needs finite coefficients, and at_least no greater than at_most")
+        variables = np.array([number[cell] for cell in constraint.coefficients], int)
+        rows.append((variables, factors, constraint.at_least, constraint.at_most))
+    counts = ~exclusive & (values != 0)
+    return Program(unary, pairs[counts], values[counts], pairs[exclusive], tuple(rows))

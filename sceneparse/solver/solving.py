@@ -1,0 +1,85 @@
+"""Chooses the active cells of a cell graph."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import networkx as nx
+import numpy as np
+
+from sceneparse.core.errors import SolverError
+from sceneparse.core.geometry import Array
+from sceneparse.core.records import Solution
+from sceneparse.core.settings import Settings
+from sceneparse.solver.cbc import solve_with_cbc
+from sceneparse.solver.program import Constraint, Program, read_program
+from sceneparse.solver.roof_duality import integer_scale, relax
+
+
+def solve(
+    cells: nx.Graph, constraints: Iterable[Constraint] = (), *, settings: Settings | None = None
+) -> Solution:
+    """Sets `relaxed` (0 to 1) and `active` on every node, to maximize the weighted potentials.
+
+    Args:
+        cells: a cell graph, such as `scene.cells`. Every name in the `potentials` of a node or an
+            edge counts; negative values are penalties. Two cells on an `exclusive` edge are never
+            both active.
+        constraints: extra linear constraints.
+        settings: a time limit and weights, over those that the graph was built with.
+
+    Raises:
+        SolverError: if the constraints cannot be met, or were not met within the time limit.
+    """
+    weights = cells.graph.get("weights", {}) | dict(settings.weights if settings else {})
+    seconds = settings.time_limit if settings else cells.graph.get("time_limit", Settings.time_limit)
+    program = read_program(cells, constraints, weights)
+    scale = None if program.rows else integer_scale(program)
+    relaxed, active, gap = _solve_whole(program, seconds) if scale is None else _presolved(program, scale, seconds)
+    for (_, attributes), value, on in zip(cells.nodes(data=True), relaxed.tolist(), active.tolist(), strict=True):
+        attributes["relaxed"], attributes["active"] = value, on
+    objective = program.objective(active)
+    cells.graph["solution"] = solution = Solution(objective, objective + (gap or 0), gap is None)
+    return solution
+
+
+def _presolved(program: Program, scale: float, seconds: float) -> tuple[Array, Array, float | None]:
+    """The relaxed and the integer solution, and how much better one might be unless it is proven best."""
+    program = program.rounded(scale)
+    relaxed = relax(program)
+    active, undecided = relaxed == 1, relaxed == 0.5
+    if not undecided.any():
+        return relaxed, active, None
+    active[undecided], gap = _best(program.given(active, undecided), relaxed[undecided], True, seconds)
+    return relaxed, active, None if gap is None else gap / scale
+
+
+def _solve_whole(program: Program, seconds: float) -> tuple[Array, Array, float | None]:
+    relaxation = solve_with_cbc(program, seconds, relaxed=True)
+    relaxed = np.full(len(program.unary), 0.5) if relaxation.x is None else relaxation.x
+    return relaxed, *_best(program, relaxed, relaxation.optimal, seconds)
+
+
+def _best(program: Program, relaxed: Array, is_bound: bool, seconds: float) -> tuple[Array, float | None]:
+    outcome = solve_with_cbc(program, seconds)
+    if outcome.optimal and outcome.x is not None:
+        return outcome.x, None
+    found = [x for x in (outcome.x, _rounded(program, relaxed)) if x is not None and program.feasible(x)]
+    if not found:
+        raise SolverError(f"no choice of cells met the constraints within {seconds:g} s; raise the time_limit")
+    best = max(found, key=program.objective)
+    ceiling = (
+        program.objective(relaxed) if is_bound else program.unary.clip(0).sum() + program.values.clip(0).sum()
+    )
+    return best, max(0.0, min(ceiling, outcome.bound) - program.objective(best))
+
+
+def _rounded(program: Program, relaxed: Array) -> Array:
+    """Turns cells on greedily, so that a timed-out search still has an answer."""
+    rivals = defaultdict(list)
+    for a, b in program.exclusive.tolist():
+        rivals[a].append(b)
+        rivals[b].append(a)
+    active = np.zeros(len(relaxed), bool)
+    for cell in np.lexsort((-program.unary, -relaxed)):
+        active[cell] = (relaxed[cell] > 0.99 or program.unary[cell] > 0) and not active[rivals[cell]].any()
+    return active
