@@ -1,0 +1,3 @@
+from sceneparse.cli import main
+
+raise SystemExit(main())

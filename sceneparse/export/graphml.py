@@ -1,0 +1,19 @@
+"""The surface graph as GraphML, which holds only numbers, booleans and text."""
+
+import json
+
+import networkx as nx
+
+
+def to_graphml(graph: nx.Graph) -> str:
+    plain = nx.Graph()
+    for node, surface in graph.nodes(data=True):
+        numbers = {name: surface[name] for name in ("offset", "planar", "plane", "area", "confidence", "measured")}
+        normal = {f"normal_{axis}": float(value) for axis, value in zip("xyz", surface["normal"], strict=True)}
+        words = {"role": str(surface["role"]), "facing": str(surface["facing"]), "polygon": surface["polygon"].wkt}
+        residual = {} if surface["residual"] is None else {"residual": surface["residual"]}
+        plain.add_node(node, **numbers, **normal, **words, **residual)
+    for a, b, edge in graph.edges(data=True):
+        borders = [vars(border) | {"line": border.line.wkt} for border in edge["borders"]]
+        plain.add_edge(a, b, kind=str(edge["kind"]), touches=edge["touches"], borders=json.dumps(borders))
+    return "\n".join(nx.generate_graphml(plain, named_key_ids=True))

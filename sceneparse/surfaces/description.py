@@ -1,0 +1,92 @@
+"""The `Surface` record of each polygon."""
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from sceneparse.core.geometry import Array, dot, means_by_label, pixel_rays, rays_through, sums_by_label, unit
+from sceneparse.core.records import Facing, Role, Surface
+from sceneparse.evidence.view import View
+from sceneparse.surfaces.choice import CLUTTER
+from sceneparse.surfaces.planes import Planes
+
+_ALIGNED = np.cos(np.radians(10))
+_DEEPEST = 40  # the most that one surface's depth may vary, as a ratio
+
+
+def without_grazing(planes: Planes, polygons: Array, owners: Array, view: View) -> Planes:
+    """A region that reaches its plane's vanishing line is not that plane; it keeps the dense evidence."""
+    p, classes = planes.p.copy(), planes.classes.copy()
+    corners, polygon = shapely.get_coordinates(polygons, return_index=True)
+    rays, owner = rays_through(view.camera.K, corners), owners[polygon]
+    for plane in np.unique(owners):
+        inverse = rays[owner == plane] @ p[plane]
+        nearest = max(np.abs(inverse).max(), 1e-3)
+        if inverse.min() < nearest / _DEEPEST:
+            p[plane, 2] += nearest / 4 - inverse.min()
+            classes[plane] = CLUTTER
+    return replace(planes, p=p, classes=classes)
+
+
+def describe(
+    polygons: Array, owners: Array, pieces: Array, planes: Planes, roles: Array, confidence: Array, view: View
+) -> tuple[Surface, ...]:
+    """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the view's size."""
+    count, maps, K = len(polygons), view.maps, view.intrinsics(view.size)
+    normals, offsets, planar = planes.normals[owners], planes.offsets[owners], planes.planar[owners]
+    rays = pixel_rays(K, view.size)
+    areas = np.array([_area(*surface, view.camera.K) for surface in zip(polygons, planes.p[owners], strict=True)])
+    shares, residuals = np.zeros(count), np.zeros(count)
+    if maps.depth is not None:
+        slant = np.abs(dot(maps.normals, rays)).clip(0.2)
+        dense = sums_by_label(pieces, maps.depth**2 / slant / (K[0, 0] * K[1, 1]), count)[:, 0]
+        areas = np.where(planar | (dense == 0), areas, dense)
+        if maps.measured is not None:
+            distances = dot(normals[pieces], rays) * maps.depth + offsets[pieces]
+            inside = maps.measured * _interior(pieces)
+            shares = means_by_label(pieces, maps.measured, count)[:, 0]
+            squares, weights = sums_by_label(pieces, np.dstack([distances**2 * inside, inside]), count).T
+            residuals = np.sqrt(squares / weights.clip(1e-9))
+    confidences = means_by_label(pieces, confidence, count)[:, 0]
+    plane_ids = {owner: number for number, owner in enumerate(dict.fromkeys(owners.tolist()))}
+    return tuple(
+        Surface(
+            id=i,
+            polygon=polygons[i],
+            normal=normals[i],
+            offset=float(offsets[i]),
+            planar=bool(planar[i]),
+            plane=plane_ids[owners[i]],
+            area=float(areas[i]),
+            confidence=float(confidences[i]),
+            role=list(Role)[roles[owners[i]]],
+            facing=facing_of(view.camera.axes @ normals[i]),
+            measured=float(shares[i]),
+            residual=float(residuals[i]) if shares[i] > 0 else None,
+        )
+        for i in range(count)
+    )
+
+
+def facing_of(normal: Array) -> Facing:
+    """`normal` is in the room frame."""
+    cosines = np.r_[normal, -normal]
+    return list(Facing)[cosines.argmax()] if cosines.max() >= _ALIGNED else Facing.OBLIQUE
+
+
+def _area(polygon: shapely.Polygon, p: Array, K: Array) -> float:
+    """The shadow of the lifted polygon along the coordinate that the plane faces most, less its slant."""
+    steepest = np.abs(p).argmax()
+
+    def shadow(pixels: Array) -> Array:
+        rays = rays_through(K, pixels)
+        return np.delete(rays / (rays @ p)[:, None], steepest, 1)
+
+    return shapely.transform(polygon, shadow).area / abs(unit(p)[steepest])
+
+
+def _interior(labels: Array) -> Array:
+    """Away from borders, where a sensor's depth and the photo's edges disagree by a pixel or two."""
+    return ndimage.minimum_filter(labels, 5) == ndimage.maximum_filter(labels, 5)

@@ -1,0 +1,73 @@
+"""A soft mask of a surface's own material, which follows the photo's edges."""
+
+import cv2
+import numpy as np
+
+from sceneparse.core.geometry import Array, dot, fit_within, resized, size_of
+from sceneparse.core.parsed import Parsed
+from sceneparse.core.records import Role, Surface
+from sceneparse.surfaces.dense import label_map
+
+_SIDE = 1024
+_REACH = 0.012  # how far an outline may be from the true edge, in longer sides
+_LIGHTNESS = 0.45  # shading changes lightness far more than hue
+
+
+def soft_mask(parsed: Parsed, surface: Surface, photo: Array) -> Array:
+    """Float32 from 0 to 1, at the photo's size."""
+    small = resized(photo, fit_within(size_of(photo), _SIDE)).astype(np.float32) / 255
+    size, labels = size_of(small), label_map(parsed, size_of(small))
+    own, reach = (labels == surface.id).astype(np.float32), max(1.0, _REACH * max(size))
+    siblings = np.isin(labels, [s.id for s in parsed.surfaces if s.role == surface.role != Role.OBJECT])
+    prior = own
+    if surface.role != Role.OBJECT and parsed.evidence.bare is not None:
+        prior = own * (resized(parsed.evidence.bare, size) * 2.5 - 0.6).clip(0, 1)
+    prior = _blur(prior, reach)
+    lab = cv2.cvtColor(_blur(small, 0.6), cv2.COLOR_RGB2LAB) * np.array([_LIGHTNESS, 1, 1], np.float32)
+    likeness = _likeness(lab, (prior > 0.8 * prior.max()) & (own > 0), reach)
+    # Colour moves the outline within its reach, except against the next wall, which has the same paint.
+    rough = likeness * (prior * 5 * (1 + likeness)).clip(0, 1) * np.where(siblings, own, 1)
+    slopes, intercepts = _local_linear_fit(small, rough.astype(np.float32))
+    mask = resized(intercepts, size_of(photo)).copy()
+    for channel in range(3):
+        mask += resized(slopes[..., channel] / 255, size_of(photo)) * photo[..., channel]
+    return np.clip(mask * 1.2 - 0.1, 0, 1, out=mask)
+
+
+def _blur(array: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(array, (0, 0), sigma)
+
+
+def _likeness(lab: Array, core: Array, reach: float) -> Array:
+    """How near each colour is to that of the core around it, measured by the core's own variation."""
+    if not core.any():
+        return np.ones(core.shape, np.float32)
+    coarse = max(2, core.shape[1] // 8), max(2, core.shape[0] // 8)
+    likeness = np.ones(core.shape, np.float32)
+    for spread in (8, 3, 1.5):  # wide at first, so that a picture cannot vouch for itself
+        weights = (core * likeness**2)[..., None]
+        sums = resized(np.dstack([lab * weights, weights]), coarse)
+        sums = _blur(sums, spread * reach / 8) + 0.02 * _blur(sums, reach) + 1e-4 * sums.mean((0, 1))
+        difference = lab - resized(sums[..., :3] / sums[..., 3:].clip(1e-12), size_of(core))
+        distance = np.sqrt(dot(difference, difference))
+        allowed = 3.5 * np.median(distance[core]) + 2 + 0.6 * spread
+        likeness = (2.5 - 1.5 * distance / allowed).clip(0, 1).astype(np.float32)
+    return likeness
+
+
+def _local_linear_fit(guide: Array, target: Array) -> tuple[Array, Array]:
+    """The guided filter's coefficients (He, Sun and Tang 2010): `target` as a local function of colour."""
+
+    def mean(array: Array) -> Array:
+        return cv2.blur(array.reshape(*target.shape, -1), (5, 5)).reshape(array.shape)
+
+    colour, level = mean(guide), mean(target)
+    covariance = mean(guide * target[..., None]) - colour * level[..., None]
+    varies = np.abs(covariance).max(-1) > 1e-6
+    spread = (
+        mean(guide[..., :, None] * guide[..., None, :])[varies]
+        - colour[varies][..., None] * colour[varies][:, None]
+    )
+    slopes = np.zeros_like(guide)
+    slopes[varies] = np.linalg.solve(spread + 2e-4 * np.eye(3), covariance[varies][..., None])[..., 0]
+    return mean(slopes), mean(level - dot(slopes, colour))
