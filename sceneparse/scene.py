@@ -163,9 +163,12 @@ class Scene:
     def to_graphml(self) -> str:
         return to_graphml(self.graph)
 
+    def to_json(self) -> str:
+        return scene_file.to_json(self._parsed)
+
     def save(self, path: PathLike) -> None:
         """Writes JSON that `sceneparse.load` reads: everything but the photo and the cell graph."""
-        write_file(path, scene_file.to_json(self._parsed))
+        write_file(path, self.to_json())
 
     def _own(self, surface: Surface | int) -> Surface:
         number = surface.id if isinstance(surface, Surface) else surface

@@ -58,10 +58,18 @@ def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], tra
     """Adds or replaces one part: an ONNX file, or arrays that `Model.arrays(name)` gives back."""
     if not isinstance(content, bytes):
         name, content = f"{name}.safetensors", safetensors.save({k: a.copy(order="C") for k, a in content.items()})
-    folder.mkdir(parents=True, exist_ok=True)
-    parts = _parts(folder) if (folder / MANIFEST).exists() else {}
-    parts[name] = {"sha256": hashlib.sha256(content).hexdigest(), "trained_on": trained_on}
+    parts = _parts(folder) | {name: {"sha256": hashlib.sha256(content).hexdigest(), "trained_on": trained_on}}
     write_file(folder / name, content)
+    _write_manifest(folder, parts)
+
+
+def start_folder(folder: Path) -> None:
+    """Makes `folder` a model, with no parts of its own unless it is one already."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_manifest(folder, _parts(folder) if (folder / MANIFEST).exists() else {})
+
+
+def _write_manifest(folder: Path, parts: dict[str, dict[str, Any]]) -> None:
     manifest = {"format": FORMAT, "version": VERSION, "parts": dict(sorted(parts.items()))}
     write_file(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
 

@@ -9,6 +9,7 @@ import shapely
 from sceneparse.core.geometry import Array, Size, resized, size_of, unit
 
 SAME_PLANE_DISTANCE = 2.0  # two embeddings this far apart are as likely as not to share a plane
+DOUBTFUL = 0.35  # a parse of lower reliability should not be trusted
 
 
 class _Word(StrEnum):
@@ -74,6 +75,10 @@ class Camera:
     def height(self) -> float:
         """Metres above the floor."""
         return float(self.pose[1, 3])
+
+    def fov(self, width: int) -> float:
+        """The horizontal field of view, in degrees, of a photo `width` pixels wide."""
+        return float(np.degrees(2 * np.arctan(width / 2 / self.K[0, 0])))
 
     def at_height(self, metres: float) -> "Camera":
         pose = self.pose.copy()

@@ -12,7 +12,8 @@ from tqdm import tqdm
 from sceneparse.core.files import replacing
 from sceneparse.core.geometry import Array
 from sceneparse.core.threads import ONE_THREAD
-from sceneparse.learn.dataset import Frame
+from sceneparse.core.version import VERSION
+from sceneparse.learn.dataset import SUFFIXES, Frame
 from sceneparse.learn.reference import Reference, reference_of
 
 Item, Result = TypeVar("Item"), TypeVar("Result")
@@ -21,10 +22,15 @@ Item, Result = TypeVar("Item"), TypeVar("Result")
 def fingerprint(frame: Frame) -> str:
     """Changes whenever the frame's files, camera or crop do."""
     digest = hashlib.sha256(repr((frame.K.tolist(), frame.crop)).encode())
-    for suffix in (".jpg", ".depth.png", ".labels.png"):
+    for suffix in SUFFIXES:
         if frame.path(suffix).exists():
             digest.update(frame.path(suffix).read_bytes())
     return digest.hexdigest()[:16]
+
+
+def key_of(*values: object) -> str:
+    """A file name for whatever depends on just these values and this version."""
+    return hashlib.sha256(repr((VERSION, values)).encode()).hexdigest()[:16]
 
 
 def cached(path: Path, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:

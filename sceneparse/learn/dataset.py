@@ -15,6 +15,7 @@ from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array
 
 Crop = tuple[int, int, int, int]  # first and last reliable column and row: left, top, right, bottom
+PHOTO, DEPTH, CLASSES, SCRIBBLES = SUFFIXES = ".jpg", ".depth.png", ".labels.png", ".scribbles.png"
 _CAMERA_COLUMNS = ("fx", "fy", "cx", "cy")
 
 
@@ -31,12 +32,16 @@ class Frame:
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.name}{suffix}"
 
+    @property
+    def has_depth(self) -> bool:
+        return self.path(DEPTH).exists()
+
     def image(self) -> Array:
-        return np.asarray(Image.open(self.path(".jpg")).convert("RGB"))
+        return np.asarray(Image.open(self.path(PHOTO)).convert("RGB"))
 
     def depth(self) -> Array:
         """Metres; 0 where missing or outside the crop."""
-        depth = np.asarray(Image.open(self.path(".depth.png")), np.float32) / 1000
+        depth = np.asarray(Image.open(self.path(DEPTH)), np.float32) / 1000
         if self.crop:
             left, top, right, bottom = self.crop
             depth[:top] = depth[bottom + 1 :] = depth[:, :left] = depth[:, right + 1 :] = 0
@@ -44,7 +49,7 @@ class Frame:
 
     def classes(self) -> Array | None:
         """The NYU-40 class of each pixel, counted from zero, if the frame has labels."""
-        path = self.path(".labels.png")
+        path = self.path(CLASSES)
         return np.asarray(Image.open(path)) if path.exists() else None
 
 
@@ -123,9 +128,10 @@ def _name_on_disk(folder: Path, name: str, where: str) -> str:
 
 def _check_files(frame: Frame, where: str) -> None:
     size = None
-    for suffix, modes in {".jpg": (), ".depth.png": ("I;16", "I"), ".labels.png": ("L", "P")}.items():
+    for suffix, modes in {PHOTO: (), DEPTH: ("I;16", "I"), CLASSES: ("L", "P"), SCRIBBLES: ()}.items():
         path = frame.path(suffix)
-        if suffix == ".labels.png" and not path.exists():
+        optional = suffix in (CLASSES, SCRIBBLES) or (suffix == DEPTH and frame.path(SCRIBBLES).exists())
+        if optional and not path.exists():
             continue
         try:
             with Image.open(path) as image:
@@ -136,12 +142,12 @@ def _check_files(frame: Frame, where: str) -> None:
         if image.size != size:
             raise DatasetError(f"{path} is {image.width}x{image.height}, but its photo is {size[0]}x{size[1]}")
         if modes and image.mode not in modes:
-            wanted = "16-bit millimetres" if suffix == ".depth.png" else "8-bit class numbers"
+            wanted = "16-bit millimetres" if suffix == DEPTH else "8-bit class numbers"
             raise DatasetError(f"{path} must hold one channel of {wanted}, not mode {image.mode}")
-        if suffix == ".labels.png" and np.asarray(image).max() > 39:
+        if suffix == CLASSES and np.asarray(image).max() > 39:
             raise DatasetError(f"{path} has a class above 39")
     assert size
     if not (0 < frame.K[0, 2] < size[0] and 0 < frame.K[1, 2] < size[1]):
         raise DatasetError(f"{where}: cx, cy lies outside the {size[0]}x{size[1]} photo")
-    if not frame.depth().any():
-        raise DatasetError(f"{frame.path('.depth.png')} has no measured pixel")
+    if frame.has_depth and not frame.depth().any():
+        raise DatasetError(f"{frame.path(DEPTH)} has no measured pixel")

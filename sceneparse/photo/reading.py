@@ -3,10 +3,10 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -65,6 +65,18 @@ def read_photo(image: ImageInput) -> Photo:
         if is_panorama(working, opened.info.get("xmp", b"")):
             raise ValueError("this is a 360-degree panorama; cut a perspective view from it and parse that")
         return Photo(size, working, exif_focal(exif, size), source)
+
+
+def portable(source: Any) -> Any:
+    """A copy that can be sent to another process. What cannot be read stays, and fails there."""
+    with suppress(Exception):
+        if isinstance(source, np.ndarray):
+            return source.copy()
+        if isinstance(source, Image.Image):
+            return ImageOps.exif_transpose(source)
+        if hasattr(source, "read"):
+            return source.read()
+    return source
 
 
 def name_of(image: object, otherwise: str = "the image") -> str:

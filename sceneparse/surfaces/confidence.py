@@ -9,7 +9,6 @@ from sceneparse.evidence.view import View
 
 _HALVING_DEGREES = 20.0
 _UNKNOWN_DEGREES = 15.0
-DOUBTFUL = 0.35
 
 
 def pixel_confidence(normals: Array, planar: Array, decided: Array, view: View) -> Array:

@@ -30,7 +30,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     if "view" not in getattr(cells, "graph", {}) or "solution" not in cells.graph:
         raise InputError("decode takes `scene.cells` of a parsed scene, or a copy of it; a loaded scene has none")
     view: View = cells.graph["view"]
-    planes, roles = _planes(cells, view)
+    planes, roles = chosen_planes(cells, view)
 
     labels = snapped_labels(planes.labels, view.photo.working)
     arcs, edges = trace_arcs(labels), edge_evidence(view)
@@ -65,7 +65,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     return replace(parsed, camera=view.camera.at_height(parsed.floor.offset)) if parsed.floor else parsed
 
 
-def _planes(cells: nx.Graph, view: View) -> tuple[Planes, Array]:
+def chosen_planes(cells: nx.Graph, view: View) -> tuple[Planes, Array]:
     """Patches of one class merge into regions, and coplanar regions share a plane."""
     patches, classes = view.patches, patch_classes(cells, view)
     regions = merge_patches(patches, classes)

@@ -14,7 +14,7 @@ def assign_roles(planes: Planes, view: View) -> Array:
     votes = _by_geometry(planes, view) if view.maps.roles is None else planes.means(view.maps.roles)
     allowed = np.ones((len(planes), 4), bool)
     allowed[:, FLOOR], allowed[:, WALL], allowed[:, CEILING] = up > 0.9, np.abs(up) < 0.8, up < -0.25
-    roles = ((votes + [0, 0, 0, 0.01]) * allowed).argmax(-1)
+    roles = ((votes + np.array([0, 0, 0, 0.01])) * allowed).argmax(-1)
     floors = roles == FLOOR
     if floors.any() and view.maps.depth is not None:  # a bed or a table top, well above the real floor
         level = planes.offsets[np.where(floors, planes.shares * planes.offsets**2, 0).argmax()]

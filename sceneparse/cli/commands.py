@@ -1,0 +1,111 @@
+"""What each subcommand does. Each imports only what it needs."""
+
+import sys
+from argparse import Namespace
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from loky import cpu_count
+from tqdm import tqdm
+
+from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, Options, run_job
+from sceneparse.batch.planning import find_photos, plan_jobs
+from sceneparse.batch.running import run_in_order
+from sceneparse.core.errors import InputError, ModelError, SceneParseError
+from sceneparse.core.files import write_file
+from sceneparse.core.records import DOUBTFUL
+
+
+def parse(arguments: Namespace) -> int:
+    photos, options = find_photos(arguments.photos), _options(arguments)
+    if arguments.depth and not arguments.depth.is_dir() and len(photos) > 1:
+        raise InputError("with several photos, --depth must be a folder that holds each one's depth")
+    planned = plan_jobs(photos, arguments.depth, arguments.output, options)
+    jobs, failures = min(arguments.jobs or cpu_count(), len(photos)), 0
+    with ExitStack() as stack:
+        executor: Executor | None = None
+        if arguments.scheduler:
+            from distributed import Client
+
+            client = stack.enter_context(Client(arguments.scheduler, set_as_default=False))
+            executor, jobs = (
+                client.get_executor(pure=False),
+                arguments.jobs or sum(client.nthreads().values()) or 1,
+            )
+        elif len(photos) == 1:  # no process is worth starting, and the network may use every core
+            executor = stack.enter_context(ThreadPoolExecutor(1))
+        results = run_in_order(partial(run_job, threads=int(len(photos) > 1)), planned, executor, jobs)
+        stack.callback(results.close)
+        for job, result in tqdm(results, total=len(photos), unit="photo", disable=len(photos) == 1 or None):
+            if isinstance(result, ModelError):
+                raise result  # every other photo would fail in the same way
+            if isinstance(result, SceneParseError):
+                failures += 1
+                tqdm.write(f"sceneparse: {result}", sys.stderr)
+                continue
+            tqdm.write(f"{job.photo} -> {job.output('.*')}: {'already done; ' * result.skipped}{result.summary}")
+            if result.reliability < DOUBTFUL:
+                tqdm.write(
+                    f"sceneparse: warning: {job.photo} shows too little of a room to trust its parse", sys.stderr
+                )
+    if failures and len(photos) > 1:
+        print(f"sceneparse: {failures} of {len(photos)} photos failed", file=sys.stderr)
+    return int(failures > 0)
+
+
+def _options(arguments: Namespace) -> Options:
+    meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
+    return Options(
+        suffixes=(*DEFAULT, *meshes, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps),
+        intrinsics=arguments.intrinsics and tuple(arguments.intrinsics),
+        **{
+            name: getattr(arguments, name)
+            for name in ("fov", "depth_scale", "camera_height", "evidence", "model", "pinned", "provider")
+        },
+    )
+
+
+def edges(arguments: Namespace) -> int:
+    from sceneparse.evidence.structural.edges import structural_edges
+    from sceneparse.export.edge_panels import draw_edges
+    from sceneparse.export.images import png
+
+    found = structural_edges(arguments.photo, model=arguments.model)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    write_file(path := arguments.output / f"{arguments.photo.stem}.edges.png", png(draw_edges(found)))
+    print(f"{arguments.photo} -> {path}: {len(found.graph)} superpixels")
+    return 0
+
+
+def train(arguments: Namespace) -> int:
+    from sceneparse.learn.dataset import read_frames
+    from sceneparse.learn.training import Training
+
+    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
+    name, jobs = arguments.data_name or arguments.data.resolve().name, arguments.jobs or cpu_count()
+    training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs)
+    training.run(arguments.parts, arguments.svm, arguments.epochs, arguments.views, arguments.rendered)
+    print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    from sceneparse.core.model import Model
+    from sceneparse.learn.dataset import read_frames
+    from sceneparse.learn.evaluation.report import write_report
+    from sceneparse.learn.evaluation.setup import Evaluation
+
+    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))[:: arguments.every]
+    model, jobs = Model.open(arguments.model), arguments.jobs or cpu_count()
+    print(
+        write_report(
+            Evaluation(frames, model, arguments.output, _cache(arguments), arguments.seed, jobs), arguments.parts
+        )
+    )
+    return 0
+
+
+def _cache(arguments: Namespace) -> Path:
+    return arguments.cache or Path(f"{arguments.output.resolve()}.cache")

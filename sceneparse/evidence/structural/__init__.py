@@ -1,0 +1,1 @@
+"""Structural edges: which borders between superpixels are borders in 3D."""

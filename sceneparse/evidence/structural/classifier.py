@@ -1,0 +1,25 @@
+"""The probabilities that two superpixels are connected and coplanar, from stored arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from sceneparse.core.geometry import Array
+from sceneparse.evidence.structural.superpixels import ROWS
+
+LABELS = ("connected", "coplanar")
+
+
+def predict(arrays: Mapping[str, Array], features: Array, rows: Array) -> Array:
+    """(pairs, 2). Each band of the photo has its own PCA, and for each label a logistic model or an SVM."""
+    logits = np.zeros((len(features), len(LABELS)))
+    for row in range(ROWS):
+        reduced = (features[rows == row] - arrays[f"{row}.mean"]) @ arrays[f"{row}.projection"]
+        for index, label in enumerate(LABELS):
+            inputs, key = reduced, f"{row}.{label}"
+            if f"{key}.support" in arrays:
+                inputs = np.exp(-arrays[f"{key}.gamma"] * cdist(reduced, arrays[f"{key}.support"], "sqeuclidean"))
+            logits[rows == row, index] = inputs @ arrays[f"{key}.weights"] + arrays[f"{key}.bias"]
+    return np.minimum.accumulate(expit(logits), axis=1)  # what is coplanar is connected

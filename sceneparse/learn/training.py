@@ -1,0 +1,87 @@
+"""Trains any of the learned parts into a model folder."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sceneparse.core.errors import DatasetError
+from sceneparse.core.model import Model, save_part, start_folder
+from sceneparse.evidence.network import HEAD
+from sceneparse.learn.cache import cached, fingerprint, in_parallel, key_of
+from sceneparse.learn.dataset import Frame, split
+from sceneparse.learn.edge_labels import labelled_pairs
+from sceneparse.learn.edges import fit_edges, joined
+from sceneparse.learn.network.samples import frame_sample, rendered_sample
+from sceneparse.learn.primitives import discover, fit_clutter
+from sceneparse.learn.weights import fit_boxes, search_weights
+
+
+@dataclass(frozen=True)
+class Training:
+    """One run. Parts are fitted on most groups of frames; what builds on their output, on the rest."""
+
+    frames: list[Frame]
+    folder: Path
+    cache: Path
+    data_name: str
+    seed: int
+    jobs: int
+
+    def run(self, parts: Collection[str], svm: bool, epochs: int, views: int, rendered: int) -> None:
+        start_folder(self.folder)
+        if "edges" in parts:
+            self.edges(svm)
+        if "primitives" in parts:
+            self.primitives()
+        if "network" in parts:
+            self.network(epochs, views, rendered)
+        for source in ("primitives", "network"):
+            if source in parts or f"{source}-weights" in parts:
+                self.weights(source)
+
+    def edges(self, svm: bool) -> None:
+        frames = split(self.frames)[0] if len({frame.group for frame in self.frames}) > 1 else self.frames
+        pairs = in_parallel(partial(labelled_pairs, cache=self.cache), frames, self.jobs, "describing superpixels")
+        save_part(self.folder, "edges", fit_edges(*joined(pairs), self.seed, svm), self._origin(frames))
+
+    def primitives(self) -> None:
+        frames, held_out = self._split()
+        path = self.cache / f"bank-{key_of([(fingerprint(f), f.group) for f in frames], self.seed)}.npz"
+        bank = cached(path, partial(discover, frames, self.cache, self.seed, self.jobs))
+        save_part(self.folder, "primitives", bank, self._origin(frames))
+        if clutter := fit_clutter(held_out, bank, self.cache, self.jobs):
+            save_part(self.folder, "clutter", clutter, self._origin(held_out))
+
+    def network(self, epochs: int, views: int, rendered: int) -> None:
+        from sceneparse.learn.network.fitting import fit_head
+
+        frames, _ = self._split()
+        real, drawn = (
+            partial(sample, folder=self.cache, seed=self.seed) for sample in (frame_sample, rendered_sample)
+        )
+        samples = in_parallel(
+            real, [(f, view) for view in range(views) for f in frames], self.jobs, "encoding views"
+        )
+        samples += in_parallel(drawn, range(rendered), self.jobs, "encoding rendered rooms")
+        head = fit_head(samples, epochs, self.seed, self.cache, self.jobs)
+        save_part(self.folder, HEAD, head, f"{self._origin(frames)} and {rendered} rendered rooms")
+
+    def weights(self, source: str) -> None:
+        _, frames = self._split()
+        ranker = fit_boxes(frames, source, Model.open(self.folder), self.cache, self.seed, self.jobs)
+        if ranker is not None:
+            save_part(self.folder, f"{source}-boxes", {"ranker": ranker}, self._origin(frames))
+        weights = search_weights(frames, source, Model.open(self.folder), self.cache, self.jobs)
+        arrays = {name: np.array([weight], float) for name, weight in weights.items()}
+        save_part(self.folder, f"{source}-weights", arrays, self._origin(frames))
+
+    def _split(self) -> tuple[list[Frame], list[Frame]]:
+        if not any(frame.has_depth for frame in self.frames):
+            raise DatasetError("no frame has depth; scribbles alone can train only the edges part")
+        return split([frame for frame in self.frames if frame.has_depth])
+
+    def _origin(self, frames: list[Frame]) -> str:
+        return f"a split of {len(frames)} frames of {self.data_name}"
