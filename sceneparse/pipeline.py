@@ -20,6 +20,9 @@ from sceneparse.core.settings import Settings
 from sceneparse.evidence.custom import CustomSource, EvidenceFunction
 from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.primitives.assignment import soft_assignment
+from sceneparse.evidence.primitives.source import PrimitivesSource
+from sceneparse.evidence.structural.edges import with_structural_edges
 from sceneparse.evidence.view import View
 from sceneparse.photo import ImageInput, Photo, read_photo
 from sceneparse.photo.depth import checked_depth
@@ -88,6 +91,8 @@ def decode(cells: nx.Graph) -> Scene:
 
 
 def cells_of(view: View, model: Model, tuned_for: str) -> nx.Graph:
+    if tuned_for == "primitives":
+        view = replace(view, assignment=soft_assignment(view, model.arrays("assignment")["weights"]))
     weights = {name: float(value[0]) for name, value in model.arrays(f"{tuned_for}-weights").items()}
     ranker = model.arrays(f"{tuned_for}-boxes")["ranker"]
     return build_cells(view, ranker, weights | dict(view.settings.weights))
@@ -110,8 +115,6 @@ def look(
     K, origin = (K, "given") if K is not None else _lens(photo, source, segments)
     maps = source(K)
     if published if settings.structural_edges is None else settings.structural_edges:
-        from sceneparse.evidence.structural.edges import with_structural_edges
-
         maps = with_structural_edges(maps, photo.working, model)
     if metres is not None:
         maps = with_measured_depth(maps, metres, K, photo.size)
@@ -129,8 +132,6 @@ def _source(photo: Photo, evidence: str | EvidenceFunction, model: Model, settin
         return CustomSource(photo, evidence)
     if evidence == "network":
         return NetworkSource(photo, model, settings)
-    from sceneparse.evidence.primitives.source import PrimitivesSource
-
     return PrimitivesSource(photo, model)
 
 

@@ -1,13 +1,14 @@
 """The room's axes and the camera's lens, from segments and normals."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.manhattan import Fit, Observations, best_fit, starting_frames
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area, unit
 
 _FIXED = 1e-5
 FOCAL_SPREAD = 0.12
-SHIFT_SPREAD, SHIFT_GAIN = 0.05, 8.0
+SHIFT_SPREAD, SHIFT_GAIN = 0.1, 4.0
 STALE_GAIN = 12.0
 _ZOOMS = np.log([0.5, 0.7, 1, 1.4])
 
@@ -23,19 +24,32 @@ def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Obser
 
 def fit_axes(seen: Observations, K: Array) -> Fit:
     frames = starting_frames(seen, 4)
-    return best_fit(seen, frames, K, np.zeros(len(frames)), (_FIXED, _FIXED))
+    return best_fit(seen, frames, K, np.zeros((len(frames), 2)), (_FIXED, _FIXED))
 
 
 def fit_lens(seen: Observations, guess: Array) -> Fit:
     """`guess` stands wherever the lines say little, as in the one-point perspective of a corridor."""
     frames = starting_frames(seen, 2)
-    zooms = np.tile(_ZOOMS, len(frames))
-    centred = best_fit(seen, frames.repeat(len(_ZOOMS), 0), guess, zooms, (FOCAL_SPREAD, _FIXED))
+    lenses = np.tile(np.outer(_ZOOMS, [1, 0]), (len(frames), 1))
+    centred = best_fit(seen, frames.repeat(len(_ZOOMS), 0), guess, lenses, (FOCAL_SPREAD, _FIXED))
     # Straightened verticals stay parallel although the horizon is off the middle of the photo.
-    zoom = np.log([centred.K[0, 0] / guess[0, 0]])
-    shifted = best_fit(seen, centred.axes[None], guess, zoom, (FOCAL_SPREAD, SHIFT_SPREAD))
-    level = abs(shifted.axes[np.abs(shifted.axes[:, 1]).argmax(), 2]) < np.sin(np.radians(2))
-    return shifted if level and shifted.score > centred.score + SHIFT_GAIN else centred
+    pitch, zoom = _pitch(centred), centred.K[0, 0] / guess[0, 0]
+    if not np.radians(2) < abs(pitch) < np.radians(25):
+        return centred
+    levelled = Rotation.from_rotvec([-pitch, 0, 0]).apply(centred.axes)
+    lens = np.array([[np.log(zoom), -np.tan(pitch) * zoom]])
+    shifted = best_fit(seen, levelled[None], guess, lens, (FOCAL_SPREAD, SHIFT_SPREAD))
+    return (
+        shifted
+        if abs(_pitch(shifted)) < np.radians(1.5) and shifted.score > centred.score + SHIFT_GAIN
+        else centred
+    )
+
+
+def _pitch(fit: Fit) -> float:
+    """Radians below the horizon."""
+    _, y, z = fit.axes[np.abs(fit.axes[:, 1]).argmax()]
+    return float(np.arctan(z / y))
 
 
 def contradicts(seen: Observations, estimate: Fit, K: Array) -> bool:

@@ -61,16 +61,15 @@ def starting_frames(seen: Observations, count: int) -> Array:
     return np.array(chosen)
 
 
-def best_fit(seen: Observations, frames: Array, K: Array, zooms: Array, lens_spread: tuple[float, float]) -> Fit:
-    """Refines each frame from its log zoom of `K`, and returns the best.
+def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spread: tuple[float, float]) -> Fit:
+    """Refines each frame with its lens, and returns the best.
 
-    `lens_spread` is the prior's deviation of the log zoom, and of the principal point's vertical
-    shift in focal lengths. Tiny values hold the lens fixed.
+    A lens is a log zoom of `K` and a vertical shift of its principal point in focal lengths.
+    `lens_spread` is their deviation under the prior; tiny values hold them at zero.
     """
     lengths = lengths_of(seen.segments)
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
     line_votes = np.sqrt(lengths / 30)
-    lens = np.column_stack([zooms, np.zeros(len(zooms))])
     stiffness = np.concatenate([np.zeros(3), 1 / np.square(lens_spread)])
     each = np.arange(len(frames))[:, None]
 

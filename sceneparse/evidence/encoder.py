@@ -8,12 +8,12 @@ from typing import Any
 
 import cv2
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load
 
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, Size
+from sceneparse.evidence.runtime import start_session
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -37,10 +37,15 @@ def read_checkpoint() -> dict[str, Array]:
     if folder := os.environ.get(FOLDER_VARIABLE):
         path = Path(folder, CHECKPOINT)
     else:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         try:
-            path = Path(hf_hub_download(REPOSITORY, CHECKPOINT, revision=REVISION))
+            cached = try_to_load_from_cache(
+                REPOSITORY, CHECKPOINT, revision=REVISION
+            )  # a download call goes online
+            path = Path(
+                cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, CHECKPOINT, revision=REVISION)
+            )
         except Exception as error:  # the hub's errors come from several libraries and share no base
             raise ModelError(f"cannot fetch {REPOSITORY} ({type(error).__name__}). {advice}") from error
     try:
@@ -50,16 +55,6 @@ def read_checkpoint() -> dict[str, Array]:
     if hashlib.sha256(data).hexdigest() != SHA256:
         raise ModelError(f"{path} has the wrong checksum, so delete it. {advice}")
     return load(data)
-
-
-def start_session(model: bytes, threads: int, provider: str) -> onnxruntime.InferenceSession:
-    if provider not in (available := onnxruntime.get_available_providers()):
-        raise ModelError(f"onnxruntime has no {provider} here, only {', '.join(available)}")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # the next stages need the cores
-    return onnxruntime.InferenceSession(model, options, providers=[provider])
 
 
 class _Graph:

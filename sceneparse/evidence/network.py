@@ -4,7 +4,6 @@ import threading
 from functools import lru_cache
 
 import numpy as np
-import onnxruntime
 from scipy.special import expit, softmax
 
 from sceneparse.core.errors import ModelError
@@ -12,8 +11,9 @@ from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling
 from sceneparse.core.model import Model
 from sceneparse.core.records import Evidence
 from sceneparse.core.settings import Settings
-from sceneparse.evidence.encoder import PATCH, Encoder, start_session
+from sceneparse.evidence.encoder import PATCH, Encoder
 from sceneparse.evidence.head_inputs import TYPICAL_FOCAL, head_inputs
+from sceneparse.evidence.runtime import Session, start_session
 from sceneparse.photo import Photo
 
 HEAD = "head.onnx"
@@ -23,7 +23,7 @@ _encoder = lru_cache(2)(Encoder)
 
 
 @lru_cache(4)
-def _head(model: Model, threads: int, provider: str) -> onnxruntime.InferenceSession:
+def _head(model: Model, threads: int, provider: str) -> Session:
     try:
         return start_session(model.read(HEAD), threads, provider)
     except ModelError:

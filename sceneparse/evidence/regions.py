@@ -23,7 +23,7 @@ class Patches:
     """An over-segmentation, with the evidence summed over each patch and along each border."""
 
     labels: Array
-    sums: Array  # per patch: pixels, normal, roles, embedding
+    sums: Array  # per patch: pixels, then `pixel_features`
     pairs: Array
     borders: Array  # per pair: length, occlusion, fold, seam
 
@@ -32,19 +32,23 @@ class Patches:
         return len(self.sums)
 
 
+def pixel_features(evidence: Evidence) -> Array:
+    """The normal, doubled so that a right angle counts as much as another plane's embedding; roles; embedding."""
+    zeros = np.zeros((*evidence.normals.shape[:2], 4), np.float32)
+    roles = zeros if evidence.roles is None else evidence.roles
+    return np.dstack(
+        [2 * evidence.normals, roles, zeros[..., :0] if evidence.embedding is None else evidence.embedding]
+    )
+
+
 def find_patches(evidence: Evidence) -> Patches:
     shape = evidence.normals.shape[:2]
     zeros = np.zeros((*shape, 4), np.float32)
     edges = zeros if evidence.edges is None else evidence.edges
     seams = zeros[..., 0] if evidence.seams is None else evidence.seams
     lines = np.dstack([zeros[..., 0] + 1, edges[..., OCCLUDING], edges[..., :OCCLUDING].max(-1), seams])
-    roles = zeros if evidence.roles is None else evidence.roles
-    embedding = zeros[..., :0] if evidence.embedding is None else evidence.embedding
-    features = np.dstack([lines[..., 0], evidence.normals, roles, embedding])
-
-    across, down = np.gradient(
-        features * np.r_[0, [2] * 3, [1] * 4, [1] * embedding.shape[2]].astype("f"), axis=(1, 0)
-    )
+    features = np.dstack([lines[..., 0], pixel_features(evidence)])
+    across, down = np.gradient(features, axis=(1, 0))
     relief = np.sqrt(dot(across, across) + dot(down, down)) + 0.5 * lines[..., 1:].sum(-1)
     labels = watershed(relief, _seeds(cv2.GaussianBlur(relief, (0, 0), 0.7))) - 1
     first, second = border_pixels(labels)

@@ -65,7 +65,7 @@ def room_orientations(view: View, ranker: Array) -> Array:
 
 def _crossing_lines(view: View, size: Size) -> Array:
     """Length of segments along each axis; such a segment cannot lie on a face with that normal."""
-    axes = axis_of(view.segments, view.camera.axes @ view.intrinsics(view.working_size).T)
+    axes = axis_of(view.segments, view.vanishing_points)
     segments = view.segments[axes >= 0]
     steps = np.linspace(0.1, 0.9, 5)[:, None, None]
     points = transformed(scaling(view.working_size, size), segments[:, 0] * steps + segments[:, 1] * (1 - steps))

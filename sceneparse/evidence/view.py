@@ -26,6 +26,7 @@ class View:
     segments: Array
     evidence: Evidence
     settings: Settings
+    assignment: Array | None = None  # a source's own `orientations`
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -37,6 +38,11 @@ class View:
     @property
     def working_size(self) -> Size:
         return size_of(self.photo.working)
+
+    @property
+    def vanishing_points(self) -> Array:
+        """In the pixels of `segments`."""
+        return self.camera.axes @ self.intrinsics(self.working_size).T
 
     def intrinsics(self, size: Size) -> Array:
         return scaling(self.photo.size, size) @ self.camera.K
@@ -50,14 +56,14 @@ class View:
         """(height, width, 3): each pixel's unit ray in the room frame."""
         return unit(pixel_rays(self.intrinsics(self.size), self.size)) @ self.camera.axes.T
 
+    def cosines(self) -> Array:
+        """Between each normal and each axis. Of an axis's two directions, only one faces the camera."""
+        return -np.tanh(self.directions * 30) * (self.maps.normals @ self.camera.axes.T)
+
     @cached_property
     def orientations(self) -> Array:
-        """(height, width, 3): the probability that each pixel's normal lies along each room axis.
-
-        Of an axis's two directions, only the one that faces the camera can be seen.
-        """
-        cosines = -np.tanh(self.directions * 30) * (self.maps.normals @ self.camera.axes.T)
-        return softmax(SHARPNESS * cosines, -1)
+        """(height, width, 3): the probability that each pixel's normal lies along each room axis."""
+        return softmax(SHARPNESS * self.cosines(), -1) if self.assignment is None else self.assignment
 
     @cached_property
     def patches(self) -> Patches:

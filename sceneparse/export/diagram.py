@@ -49,7 +49,7 @@ class Diagram(graphviz.Digraph):
             format = format or self.format
             outfile = f"{filename or self.filename}.{format}"
             if not cleanup:
-                self.save(filename, directory)
+                self.save(filename, directory=directory)
         path = Path(directory or self.directory, outfile)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, self.pipe(format or path.suffix[1:].lower(), engine=engine))

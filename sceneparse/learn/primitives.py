@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import binary_erosion
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from tqdm import tqdm
@@ -23,7 +25,7 @@ from sceneparse.learn.reference import Reference
 from sceneparse.photo import read_photo
 
 DETECTORS = 1000
-_PATCHES_PER_LEVEL = (36, 30, 24, 14, 6)
+_PATCHES_PER_LEVEL = (30, 34, 32, 20, 8)
 _CANDIDATES_PER_DETECTOR = 2.5
 _ROUNDS, _MEMBERS, _SHORTLIST = 4, 40, 160
 _AGREEING = np.cos(np.radians(30))  # the mean cosine between two patches' normals
@@ -108,7 +110,11 @@ def _targets(reference: Reference, mirrored: bool) -> Array:
     if mirrored:
         normals, folds = normals * (-1, 1, 1), folds[..., -np.arange(ORIENTATIONS)]
     roles = reference.roles[..., None] == np.arange(4)
-    targets = np.dstack([normals, roles, folds.reshape(*roles.shape[:2], -1), reference.valid]).astype(np.float32)
+    sound = binary_erosion(reference.valid, iterations=6, border_value=1)[
+        ..., None
+    ]  # filled-in depth bends at its rim
+    geometry = normals * reference.valid[..., None], roles, folds.reshape(*roles.shape[:2], -1) * sound
+    targets = np.dstack([*geometry, reference.valid]).astype(np.float32)
     return np.ascontiguousarray(targets[:, ::-1]) if mirrored else targets
 
 
@@ -129,16 +135,14 @@ def _patches(frame: Frame, cache: Path, seed: int) -> dict[str, Array]:
                     windows(cells),
                     resized(targets, (cells.shape[1] * DETAIL, cells.shape[0] * DETAIL)),
                 )
-                for row, column in random.permutation(np.argwhere(np.ones(described.shape[:2])))[:count]:
-                    template = maps[row * DETAIL : row * DETAIL + SIDE, column * DETAIL : column * DETAIL + SIDE]
-                    if template[..., -1].mean() > 0.5:
-                        features.append(described[row, column])
-                        templates.append(template[..., :-1])
+                under = sliding_window_view(maps, (SIDE, SIDE), (0, 1))[::DETAIL, ::DETAIL]
+                measured = np.argwhere(under[:, :, -1].mean((-2, -1)) > 0.9)
+                rows, columns = random.permutation(measured)[:count].T
+                features.append(described[rows, columns])
+                templates.append(np.moveaxis(under[rows, columns, :-1], 1, -1))
         return {
-            "features": np.array(features, np.float16).reshape(-1, described.shape[-1]),
-            "templates": np.rint(np.array(templates) * 127)
-            .astype(np.int8)
-            .reshape(-1, SIDE, SIDE, maps.shape[-1] - 1),
+            "features": np.concatenate(features).astype(np.float16),
+            "templates": np.rint(np.concatenate(templates) * 127).astype(np.int8),
             "prior": np.mean(priors, axis=0),
         }
 

@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from sceneparse.core.errors import DatasetError
+from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
 from sceneparse.evidence.network import HEAD
-from sceneparse.learn.cache import cached, fingerprint, in_parallel, key_of
+from sceneparse.learn.assignment import assignment_samples, fit_assignment
+from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame, split
 from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, joined
 from sceneparse.learn.network.samples import frame_sample, rendered_sample
 from sceneparse.learn.primitives import discover, fit_clutter
-from sceneparse.learn.weights import fit_boxes, search_weights
+from sceneparse.learn.weights import fit_boxes, search_weights, view_of
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Training:
         save_part(self.folder, "primitives", bank, self._origin(frames))
         if clutter := fit_clutter(held_out, bank, self.cache, self.jobs):
             save_part(self.folder, "clutter", clutter, self._origin(held_out))
+        work = partial(_assignment_samples, model=Model.open(self.folder), cache=self.cache)
+        samples = zip(*in_parallel(work, held_out, self.jobs, "assigning normals to axes"), strict=True)
+        weights = fit_assignment(*map(np.concatenate, samples))
+        save_part(self.folder, "assignment", {"weights": weights}, self._origin(held_out))
 
     def network(self, epochs: int, views: int, rendered: int) -> None:
         from sceneparse.learn.network.fitting import fit_head
@@ -85,3 +91,7 @@ class Training:
 
     def _origin(self, frames: list[Frame]) -> str:
         return f"a split of {len(frames)} frames of {self.data_name}"
+
+
+def _assignment_samples(frame: Frame, model: Model, cache: Path) -> tuple[Array, Array]:
+    return assignment_samples(view_of(frame, "primitives", model), cached_reference(frame, cache))

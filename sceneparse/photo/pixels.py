@@ -26,7 +26,7 @@ def from_array(array: Array) -> Image.Image:
         raise ValueError("it holds NaN or infinite values")
     # Resampling overshoots a little, so floats may stray just past their range.
     white = 65535 if array.dtype.str[1:] == "u2" else 1 if array.dtype.kind == "f" and high < 1.5 else 255
-    if low < -0.25 * white or high > 1.5 * white:
+    if low < -0.25 * min(white, max(high, 1)) or high > 1.5 * white:
         raise ValueError(f"its values run from {low:g} to {high:g}; use 0 to 255, uint16, or floats from 0 to 1")
     return Image.fromarray((array * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8))
 

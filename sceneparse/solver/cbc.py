@@ -17,6 +17,8 @@ from sceneparse.solver.program import Program
 _ONE_AT_A_TIME = threading.Lock()
 # Looked up now: a finalizer that makes this lookup in the middle of another one deadlocks in cffi.
 _ = mip.cbc.cbclib.Cbc_deleteModel
+_QUICK_LP = 20_000  # variables; CBC does not interrupt a relaxation at its time limit
+_OPTIMAL = mip.OptimizationStatus.OPTIMAL
 _INFEASIBLE = (mip.OptimizationStatus.INFEASIBLE, mip.OptimizationStatus.INT_INFEASIBLE)
 
 
@@ -30,35 +32,49 @@ class Outcome:
 def solve_with_cbc(program: Program, seconds: float, relaxed: bool = False) -> Outcome:
     """The integer program, with cliques for exclusion; or its plain relaxation, with pairs."""
     with _ONE_AT_A_TIME:
-        model = mip.Model(sense=mip.MAXIMIZE, solver_name="CBC")
-        model.verbose, model.threads, model.max_mip_gap, model.max_mip_gap_abs = 0, 1, 0, 1e-9
-        x = [model.add_var(ub=1, var_type="C" if relaxed else "B") for _ in program.unary]
-        products = [model.add_var(ub=1) for _ in program.values]
-        model.objective = mip.maximize(_sum([*x, *products], [*program.unary, *program.values]))
-        for (a, b), value, y in zip(program.pairs.tolist(), program.values, products, strict=True):
-            if value > 0:
-                model.add_constr(mip.LinExpr([y, x[a]], [1, -1], sense="<"))
-                model.add_constr(mip.LinExpr([y, x[b]], [1, -1], sense="<"))
-            else:
-                model.add_constr(mip.LinExpr([x[a], x[b], y], [1, 1, -1], -1, "<"))
-        groups = program.exclusive.tolist()
-        for group in groups if relaxed else nx.find_cliques(nx.Graph(groups)):
-            model.add_constr(mip.LinExpr([x[i] for i in group], [1] * len(group), -1, "<"))
-        for cells, factors, low, high in program.rows:
-            for sign, limit in ((-1, -low), (1, high)):
-                if limit < inf and factors.any():
-                    model.add_constr(_sum([x[i] for i in cells], sign * factors) <= limit)
-                elif limit < 0:
-                    raise SolverError("no choice of cells meets the constraints")
+        model, x = linearized(program, relaxed)
+        model.preprocess = 0  # it costs more than it saves on these programs
+        if not relaxed and model.num_cols < _QUICK_LP:
+            # With cliques the relaxation is nearly always integral, and then nothing is left to search.
+            model.optimize(max_seconds=seconds, relax=True)
+            if model.status == _OPTIMAL and np.abs((values := _values(x)) - values.round()).max() < 1e-7:
+                return Outcome(values > 0.5, model.objective_value, True)
         status = model.optimize(max_seconds=seconds)
         if status in _INFEASIBLE:
             raise SolverError("no choice of cells meets the constraints")
-        optimal = status == mip.OptimizationStatus.OPTIMAL
-        if not (optimal or status == mip.OptimizationStatus.FEASIBLE):
+        if status not in (_OPTIMAL, mip.OptimizationStatus.FEASIBLE):
             return Outcome(None, inf, False)
-        values = np.array([variable.x for variable in x], float)
-        bound = model.objective_value if optimal else model.objective_bound
-        return Outcome(values.clip(0, 1) if relaxed else values > 0.5, bound, optimal)
+        bound = model.objective_value if status == _OPTIMAL else model.objective_bound
+        return Outcome(_values(x) if relaxed else _values(x) > 0.5, bound, status == _OPTIMAL)
+
+
+def linearized(program: Program, relaxed: bool = False) -> tuple[mip.Model, list[mip.Var]]:
+    """A variable stands in for each product: a reward's is held down by its factors, a penalty's held up."""
+    model = mip.Model(sense=mip.MAXIMIZE, solver_name="CBC")
+    model.verbose, model.threads, model.max_mip_gap, model.max_mip_gap_abs = 0, 1, 0, 1e-9
+    x = [model.add_var(ub=1, var_type="C" if relaxed else "B") for _ in program.unary]
+    products = [model.add_var(ub=1) for _ in program.values]
+    model.objective = mip.maximize(_sum([*x, *products], [*program.unary, *program.values]))
+    for (a, b), value, y in zip(program.pairs.tolist(), program.values, products, strict=True):
+        if value > 0:
+            model.add_constr(mip.LinExpr([y, x[a]], [1, -1], sense="<"))
+            model.add_constr(mip.LinExpr([y, x[b]], [1, -1], sense="<"))
+        else:
+            model.add_constr(mip.LinExpr([x[a], x[b], y], [1, 1, -1], -1, "<"))
+    groups = program.exclusive.tolist()
+    for group in groups if relaxed else nx.find_cliques(nx.Graph(groups)):
+        model.add_constr(mip.LinExpr([x[i] for i in group], [1] * len(group), -1, "<"))
+    for cells, factors, low, high in program.rows:
+        for sign, limit in ((-1, -low), (1, high)):
+            if limit < inf and factors.any():
+                model.add_constr(_sum([x[i] for i in cells], sign * factors) <= limit)
+            elif limit < 0:
+                raise SolverError("no choice of cells meets the constraints")
+    return model, x
+
+
+def _values(variables: list[mip.Var]) -> Array:
+    return np.array([variable.x for variable in variables], float).clip(0, 1)
 
 
 def _sum(variables: list[Any], factors: Any) -> mip.LinExpr:

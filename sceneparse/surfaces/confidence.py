@@ -22,7 +22,7 @@ def pixel_confidence(normals: Array, planar: Array, decided: Array, view: View) 
 
 def reliability(confidence: Array, view: View) -> float:
     """0 to 1: confident evidence, in a picture whose straight lines run along more than one room axis."""
-    axes = axis_of(view.segments, view.camera.axes @ view.intrinsics(view.working_size).T)
+    axes = axis_of(view.segments, view.vanishing_points)
     lengths = (lengths_of(view.segments) - 12).clip(0)
     along = np.sort(np.bincount(axes + 1, lengths, 4)[1:])
     structure = 1 - np.exp(-(along[0] + along[1]) / 150)

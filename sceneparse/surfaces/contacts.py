@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from sceneparse.core.folds import is_concave
 from sceneparse.core.geometry import Array, rays_through, resized, sampled, unit
-from sceneparse.core.records import OCCLUDING
+from sceneparse.core.records import FLOOR, OBJECT, OCCLUDING
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.arcs import Arc
 from sceneparse.surfaces.planes import Planes
@@ -17,7 +17,25 @@ from sceneparse.surfaces.planes import Planes
 TOLERANCE, SHORTEST = 5.0, 9.0
 _PARALLEL = np.cos(np.radians(15))
 _LOOSE = np.sin(np.radians(14))
-BIAS, FOLD, OCCLUSION, GAP, MEASURED_GAP = 1.0, 4.0, 4.0, 0.06, 0.025
+MEASURED_GAP = 0.025
+# What each cue adds to the log odds that two planes touch.
+ODDS = {
+    "always": 3.0,
+    "this fold": 4.0,
+    "other fold": -4.0,
+    "occlusion": -4.0,
+    "gap": -16.0,
+    "corner of the room": 1.0,
+}
+ODDS_WITHOUT_DEPTH = {
+    "always": 0.8,
+    "this fold": 2.0,
+    "occlusion": -1.5,
+    "corner of the room": 1.5,
+    "on the floor": 1.5,
+    "object against the shell": -1.5,
+    "log length": 0.5,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +54,7 @@ def edge_evidence(view: View) -> Array:
     return resized(cv2.dilate(view.maps.edges, np.ones((3, 3), np.uint8)), view.working_size)
 
 
-def find_contacts(arcs: list[Arc], planes: Planes, edges: Array, view: View) -> list[Contact]:
+def find_contacts(arcs: list[Arc], planes: Planes, roles: Array, edges: Array, view: View) -> list[Contact]:
     K = view.intrinsics(view.working_size)
     normals, planar, snapped = planes.normals, planes.planar, planes.snapped
     contacts = []
@@ -51,7 +69,10 @@ def find_contacts(arcs: list[Arc], planes: Planes, edges: Array, view: View) -> 
         vanishing_point = K @ np.cross(*normals[pair])
         if run := _straight_run(arc.points, joins, vanishing_point, exact=snapped[pair].all()):
             start, stop, ends = run
-            confidence = _confidence(pair, rays_through(K, ends), evidence[start : stop + 1].mean(0), planes, view)
+            seen = evidence[start : stop + 1].mean(0)
+            confidence = _confidence(
+                _cues(pair, run, arc, seen, planes, roles, K), planes.measured[pair].all(), view
+            )
             contacts.append(Contact(number, start, stop, ends, confidence))
     return contacts
 
@@ -92,15 +113,31 @@ def _cross(a: Array, b: Array) -> Array:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
-def _confidence(pair: list[int], rays: Array, evidence: Array, planes: Planes, view: View) -> float:
-    dx, dy, _ = rays[1] - rays[0]
-    middle = rays.mean(0)
-    concave = is_concave(*planes.p[pair], middle, np.array([dy, -dx, 0]))
-    odds = BIAS + FOLD * (evidence[int(concave)] - evidence[1 - int(concave)]) - OCCLUSION * evidence[OCCLUDING]
-    if view.maps.depth is not None:
-        inverse = planes.p[pair] @ middle
-        gap = np.ptp(inverse) / np.abs(inverse).max()
-        if planes.measured[pair].all():
-            return float(expit(4 - (gap / MEASURED_GAP) ** 2))
-        odds += 2 - gap / GAP
-    return float(expit(odds))
+def _cues(
+    pair: list[int], run: tuple[int, int, Array], arc: Arc, seen: Array, planes: Planes, roles: Array, K: Array
+) -> dict[str, float]:
+    start, stop, ends = run
+    rays = rays_through(K, ends)
+    (dx, dy, _), middle = rays[1] - rays[0], rays.mean(0)
+    concave = bool(is_concave(planes.p[pair[0]], planes.p[pair[1]], middle, np.array([dy, -dx, 0])))
+    inverse, shell = planes.p[pair] @ middle, roles[pair] != OBJECT
+    return {
+        "always": 1,
+        "this fold": seen[int(concave)],
+        "other fold": seen[1 - concave],
+        "occlusion": seen[OCCLUDING],
+        "gap": np.ptp(inverse) / np.abs(inverse).max(),
+        "convex": not concave,
+        "corner of the room": concave and shell.all(),
+        "on the floor": concave and FLOOR in roles[pair],
+        "object against the shell": shell.sum() == 1 and not (concave and FLOOR in roles[pair]),
+        "log length": np.log(np.hypot(*(ends[1] - ends[0])) / 40),
+        "share of the border": (stop - start) / len(arc.points),
+    }
+
+
+def _confidence(cues: dict[str, float], measured: bool, view: View) -> float:
+    if measured:
+        return float(expit(4 - (cues["gap"] / MEASURED_GAP) ** 2))
+    odds = ODDS_WITHOUT_DEPTH if view.maps.depth is None else ODDS
+    return float(expit(sum(weight * cues[name] for name, weight in odds.items())))

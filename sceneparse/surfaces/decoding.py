@@ -18,12 +18,13 @@ from sceneparse.surfaces.choice import decidedness, patch_classes
 from sceneparse.surfaces.confidence import pixel_confidence, reliability
 from sceneparse.surfaces.contacts import edge_evidence, find_contacts
 from sceneparse.surfaces.coplanar import coplanar_groups
-from sceneparse.surfaces.description import describe, without_grazing
+from sceneparse.surfaces.description import describe
 from sceneparse.surfaces.joint import floor_of, solve_jointly
 from sceneparse.surfaces.outlines import closed_folds, outline_polygons
 from sceneparse.surfaces.planes import Planes, fit_planes
+from sceneparse.surfaces.possibility import made_possible
 from sceneparse.surfaces.roles import assign_roles
-from sceneparse.surfaces.snapping import snapped_labels
+from sceneparse.surfaces.snapping import along_lines, settled_labels, snapped_labels
 
 
 def decode_cells(cells: nx.Graph) -> Parsed:
@@ -32,9 +33,9 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     view: View = cells.graph["view"]
     planes, roles = chosen_planes(cells, view)
 
-    labels = snapped_labels(planes.labels, view.photo.working)
-    arcs, edges = trace_arcs(labels), edge_evidence(view)
-    contacts = find_contacts(arcs, planes, edges, view)
+    labels = snapped_labels(settled_labels(planes.labels, view.maps), view.photo.working)
+    arcs, edges = along_lines(trace_arcs(labels), view.segments, view.working_size), edge_evidence(view)
+    contacts = find_contacts(arcs, planes, roles, edges, view)
     floor = floor_of(planes, roles)
     planes = solve_jointly(planes, floor, arcs, contacts, edges, view)
     if floor is not None and view.maps.depth is None:
@@ -45,7 +46,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     order = np.argsort(-shapely.area(polygons), kind="stable")
     to_photo = scaling(view.working_size, view.photo.size)
     polygons, owners = shapely.transform(polygons[order], lambda xy: transformed(to_photo, xy)), owners[order]
-    planes = without_grazing(planes, polygons, owners, view)
+    planes = made_possible(planes, floor, polygons, owners, view)
 
     pieces = rasterized(polygons, view.photo.size, view.size)
     planar = planes.planar[owners][pieces]

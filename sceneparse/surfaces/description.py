@@ -1,7 +1,5 @@
 """The `Surface` record of each polygon."""
 
-from dataclasses import replace
-
 import numpy as np
 import shapely
 from scipy import ndimage
@@ -9,25 +7,9 @@ from scipy import ndimage
 from sceneparse.core.geometry import Array, dot, means_by_label, pixel_rays, rays_through, sums_by_label, unit
 from sceneparse.core.records import Facing, Role, Surface
 from sceneparse.evidence.view import View
-from sceneparse.surfaces.choice import CLUTTER
 from sceneparse.surfaces.planes import Planes
 
 _ALIGNED = np.cos(np.radians(10))
-_DEEPEST = 40  # the most that one surface's depth may vary, as a ratio
-
-
-def without_grazing(planes: Planes, polygons: Array, owners: Array, view: View) -> Planes:
-    """A region that reaches its plane's vanishing line is not that plane; it keeps the dense evidence."""
-    p, classes = planes.p.copy(), planes.classes.copy()
-    corners, polygon = shapely.get_coordinates(polygons, return_index=True)
-    rays, owner = rays_through(view.camera.K, corners), owners[polygon]
-    for plane in np.unique(owners):
-        inverse = rays[owner == plane] @ p[plane]
-        nearest = max(np.abs(inverse).max(), 1e-3)
-        if inverse.min() < nearest / _DEEPEST:
-            p[plane, 2] += nearest / 4 - inverse.min()
-            classes[plane] = CLUTTER
-    return replace(planes, p=p, classes=classes)
 
 
 def describe(

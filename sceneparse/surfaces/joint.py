@@ -22,7 +22,7 @@ PREDICTED, MEASURED, ASSUMED = 0.05, 0.003, 0.5  # deviations of a plane that fi
 TILT = 0.04
 CONTACT, COPLANAR, COLLINEAR, ORDER, SOLID = 0.002, 0.05, 0.1, 0.03, 0.003
 OCCLUSION_STEP = 0.06
-_LETTING_GO = (0.2, 0.1, 0.05, 0.03, 0.02, 0.02, 0.02, 0.02)
+_LETTING_GO = (0.4, 0.2, 0.1, 0.05, 0.03, 0.02, 0.02, 0.02, 0.02)
 _FARTHEST = 2.5  # times the farthest evidence
 
 
@@ -80,7 +80,8 @@ def solve_jointly(
     if floor is not None:
         above = ~planes.measured[owners] & (owners != floor) & (rim @ planes.p[floor] > 0.3)
         limits.add(owners[above], floor, rim[above], 1 / SOLID**2, ratio=0.98)
-    return replace(planes, p=_solve(planes, *_evidence_terms(planes, floor, depth, view), links, limits))
+    stiffness, freedom = _evidence_terms(planes, floor, depth, view)
+    return replace(planes, p=_solve(planes, stiffness, freedom, links, limits))
 
 
 def floor_of(planes: Planes, roles: Array) -> int | None:
@@ -121,7 +122,7 @@ def _add_border(
 
 def _add_straight_lines(links: _Terms, planes: Planes, view: View, ends: Array) -> None:
     """A long line that runs from one plane into another, along both, is probably one line in 3D."""
-    axes = axis_of(view.segments, view.camera.axes @ view.intrinsics(view.working_size).T)
+    axes = axis_of(view.segments, view.vanishing_points)
     inner = view.segments * 0.85 + view.segments[:, ::-1] * 0.15
     owners = sampled(planes.labels, transformed(scaling(view.working_size, view.size), inner))
     along_both = (np.abs(dot(planes.normals[owners], view.camera.axes[axes][:, None])) < 0.1).all(1)
@@ -136,6 +137,10 @@ def _solve(planes: Planes, stiffness: Array, freedom: Array, links: _Terms, limi
     held, movable = (
         np.einsum("ij,iab->iajb", np.eye(count), a).reshape(3 * count, -1) for a in (stiffness, freedom)
     )
+    # Links and limits are all met at infinity, so the overall scale must not be theirs to choose.
+    trust = np.einsum("ia,iab,ib->i", planes.p, stiffness, planes.p) * np.sqrt(planes.shares)
+    overall = (planes.p * (trust / trust.sum() * planes.offsets**2)[:, None]).ravel()
+    held = held + np.outer(overall, overall) / 1e-4**2
     p, broken = start, np.zeros(len(floors), bool)
     for scale in _LETTING_GO:
         broken |= limit_rows @ p < floors

@@ -8,11 +8,14 @@ from sceneparse.core.geometry import Array, resized, size_of, size_with_area
 
 CELL, WINDOW = 8, 8  # pixels in a cell's side, and cells in a window's
 _BINS = 9
+_RIM = 0.016
 _CELLS_PER_LEVEL = (48 * 36, 36 * 27, 27 * 20, 20 * 15, 15 * 11)
 
 
 def pyramid(image: Array) -> list[Array]:
     """For each scale, (rows, columns, channels) of cells that cover the whole photo."""
+    rim = round(_RIM * max(size_of(image)))  # a blank border would be the strongest edge in the photo
+    image = cv2.copyMakeBorder(image[rim:-rim, rim:-rim], rim, rim, rim, rim, cv2.BORDER_REFLECT)
     grids = (size_with_area(size_of(image), cells) for cells in _CELLS_PER_LEVEL)
     return [_cells(resized(image, (max(w, WINDOW) * CELL, max(h, WINDOW) * CELL))) for w, h in grids]
 

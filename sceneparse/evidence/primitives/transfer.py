@@ -13,7 +13,7 @@ DETAIL = 2  # template pixels to a cell
 SIDE = WINDOW * DETAIL
 NORMALS, ROLES, FOLDS = np.s_[:3], np.s_[3:7], np.s_[7:23]  # channels of a template
 _PER_WINDOW = 3
-SHARPNESS, PRIOR = 2.0, 0.02
+SHARPNESS, PRIOR = 3.0, 0.01
 
 
 def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> tuple[Array, Array]:
@@ -31,7 +31,7 @@ def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> tuple[Array
         best = np.argpartition(-logits, min(_PER_WINDOW, len(detectors) - 1), axis=1)[:, :_PER_WINDOW]
         weights = expit(np.take_along_axis(logits, best, 1)) ** SHARPNESS
         canvas = np.zeros((cells.shape[0] * DETAIL, cells.shape[1] * DETAIL, templates.shape[-1]), np.float32)
-        for window, rank in np.argwhere(weights > 0.01).tolist():
+        for window, rank in np.argwhere(weights > 0.002).tolist():
             top, left = (DETAIL * n for n in divmod(window, features.shape[1]))
             canvas[top : top + SIDE, left : left + SIDE] += weights[window, rank] * templates[best[window, rank]]
         total += resized(canvas, size)

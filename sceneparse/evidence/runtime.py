@@ -1,0 +1,23 @@
+"""onnxruntime sessions, with its telemetry off."""
+
+import os
+
+from sceneparse.core.errors import ModelError
+
+# Official builds report usage over the network, starting as they load, unless this is set first.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+Session = onnxruntime.InferenceSession
+
+
+def start_session(model: bytes, threads: int, provider: str) -> Session:
+    onnxruntime.disable_telemetry_events()  # in case the program loaded onnxruntime before us
+    if provider not in (available := onnxruntime.get_available_providers()):
+        raise ModelError(f"onnxruntime has no {provider} here, only {', '.join(available)}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # the next stages need the cores
+    return Session(model, options, providers=[provider])
