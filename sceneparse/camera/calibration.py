@@ -7,7 +7,7 @@ from sceneparse.camera.manhattan import Fit, Observations, best_fit, starting_fr
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area, unit
 
 _FIXED = 1e-5
-FOCAL_SPREAD = 0.12
+FOCAL_SPREAD = 0.04
 SHIFT_SPREAD, SHIFT_GAIN = 0.1, 4.0
 STALE_GAIN = 12.0
 _ZOOMS = np.log([0.5, 0.7, 1, 1.4])
@@ -23,13 +23,13 @@ def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Obser
 
 
 def fit_axes(seen: Observations, K: Array) -> Fit:
-    frames = starting_frames(seen, 4)
+    frames = starting_frames(seen, K, 3)
     return best_fit(seen, frames, K, np.zeros((len(frames), 2)), (_FIXED, _FIXED))
 
 
 def fit_lens(seen: Observations, guess: Array) -> Fit:
     """`guess` stands wherever the lines say little, as in the one-point perspective of a corridor."""
-    frames = starting_frames(seen, 2)
+    frames = starting_frames(seen, guess, 2)
     lenses = np.tile(np.outer(_ZOOMS, [1, 0]), (len(frames), 1))
     centred = best_fit(seen, frames.repeat(len(_ZOOMS), 0), guess, lenses, (FOCAL_SPREAD, _FIXED))
     # Straightened verticals stay parallel although the horizon is off the middle of the photo.

@@ -13,13 +13,15 @@ from scipy.spatial.transform import Rotation
 from sceneparse.camera.segments import lengths_of, misalignment
 from sceneparse.core.geometry import Array, unit
 
-_ANNEALING = (6, 5, 4, 3, 2.4, 1.9, 1.5, 1.2, 1, 1, 1)
+_ANNEALING = (6, 4.2, 3, 2.1, 1.5, 1.1, 1, 1)
 _STEP = 1e-4
 _NUDGES = Rotation.from_rotvec(np.vstack([np.zeros(3), _STEP * np.eye(3), np.zeros((2, 3))])).as_matrix()
 _LENS_NUDGES = np.vstack([np.zeros((4, 2)), _STEP * np.eye(2)])
-END_POINT_PIXELS, LINE_RADIANS = 0.5, 0.012
-NORMAL_RADIANS, NORMAL_VOTES = 0.12, 60.0
-OUTLIER = 0.15
+END_POINT_PIXELS, LINE_RADIANS = 0.3, 0.009
+NORMAL_RADIANS, NORMAL_VOTES = 0.12, 30.0
+OUTLIER = 0.25
+LENS_TAIL = 0.12  # past this the prior gives way: a guessed lens is usually close, and sometimes far off
+START_LINES, _LONGEST = 0.5, 150
 
 
 @dataclass(frozen=True)
@@ -36,29 +38,40 @@ class Fit:
     score: float
 
 
-def starting_frames(seen: Observations, count: int) -> Array:
-    """(count, 3, 3) distinct frames that many normals agree with."""
-    normals = seen.normals
+def starting_frames(seen: Observations, K: Array, count: int) -> Array:
+    """(count, 3, 3) distinct frames that many normals and lines agree with.
+
+    Candidates turn about each of the commonest normals, and about the likeliest vertical.
+    """
+    normals, segments = seen.normals, seen.segments[:_LONGEST]
+    votes = _votes(segments)
+
+    def line_support(directions: Array, spread: float) -> Array:
+        return np.exp(-0.5 * (misalignment(segments, directions @ K.T) / spread) ** 2)
+
+    pitch, roll = np.meshgrid(np.radians(np.arange(-30, 31, 3)), np.radians(np.arange(-9, 10, 1.5)))
+    upright = unit(np.column_stack([np.tan(roll.ravel()), np.ones(roll.size), np.tan(pitch.ravel())]))
+    hubs = [upright[(line_support(upright, 0.025) @ votes).argmax()]]
     popularity = np.exp(((normals @ normals.T) ** 2 - 1) / 0.03) @ seen.weights
-    peaks: list[Array] = []
-    for _ in range(3):
-        peaks.append(normals[popularity.argmax()])
-        popularity = popularity * (np.abs(normals @ peaks[-1]) < 0.85)
-    angles = np.linspace(0, np.pi / 2, 15, endpoint=False)[:, None]
-    frames = []
-    for peak in peaks:
-        first = unit(np.cross(peak, np.eye(3)[np.abs(peak).argmin()]))
-        second = np.cos(angles) * first + np.sin(angles) * np.cross(peak, first)
-        frames.append(np.stack([np.broadcast_to(peak, second.shape), second, np.cross(peak, second)], 1))
-    candidates = np.concatenate(frames)
-    scores = np.exp((((candidates @ normals.T) ** 2).max(1) - 1) / 0.05) @ seen.weights
-    chosen = []
+    for _ in range(2):
+        hubs.append(normals[popularity.argmax()])
+        popularity = popularity * (np.abs(normals @ hubs[-1]) < 0.85)
+    angles, frames = np.linspace(0, np.pi / 2, 20, endpoint=False)[:, None], []
+    for hub in hubs:
+        first = unit(np.cross(hub, np.eye(3)[np.abs(hub).argmin()]))
+        second = np.cos(angles) * first + np.sin(angles) * np.cross(hub, first)
+        frames.append(np.stack([np.broadcast_to(hub, second.shape), second, np.cross(hub, second)], 1))
+    candidates, chosen = np.concatenate(frames), []
+    scores = NORMAL_VOTES * np.exp((((candidates @ normals.T) ** 2).max(1) - 1) / 0.05) @ seen.weights
+    scores += START_LINES * line_support(candidates, 0.04).max(1) @ votes
     for _ in range(count):
         chosen.append(candidates[scores.argmax()])
-        scores = np.where(
-            np.abs(candidates @ chosen[-1].T).max(1).min(1) > np.cos(np.radians(9)), scores - 9, scores
-        )
+        scores -= 1e6 * (np.abs(candidates @ chosen[-1].T).max(1).min(1) > np.cos(np.radians(9)))
     return np.array(chosen)
+
+
+def _votes(segments: Array) -> Array:
+    return np.sqrt(lengths_of(segments) / 30)
 
 
 def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spread: tuple[float, float]) -> Fit:
@@ -69,8 +82,8 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
     """
     lengths = lengths_of(seen.segments)
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
-    line_votes = np.sqrt(lengths / 30)
-    stiffness = np.concatenate([np.zeros(3), 1 / np.square(lens_spread)])
+    line_votes = _votes(seen.segments)
+    stiffness = 1 / np.square(lens_spread)
     each = np.arange(len(frames))[:, None]
 
     for blur in _ANNEALING:
@@ -89,14 +102,15 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         pulls = np.hstack([line_votes * line_fits / (line_fits + OUTLIER), normal_pulls.reshape(len(frames), -1)])
         slopes = (errors[..., 1:] - errors[..., :1]) / _STEP
         weighted = (slopes * pulls[..., None]).swapaxes(1, 2)
-        gradient = weighted @ errors[..., :1] + (stiffness * np.pad(lens, ((0, 0), (3, 0))))[..., None]
-        step = -np.linalg.solve(weighted @ slopes + np.diag(stiffness + 1), gradient)[..., 0].clip(-0.25, 0.25)
+        held = np.pad(stiffness / (1 + (lens / LENS_TAIL) ** 2), ((0, 0), (3, 0)))[..., None]
+        gradient = weighted @ errors[..., :1] + held * np.pad(lens, ((0, 0), (3, 0)))[..., None]
+        step = -np.linalg.solve(weighted @ slopes + np.eye(5) * (held + 1), gradient)[..., 0].clip(-0.25, 0.25)
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
     scores = (
         np.log1p(line_fits / OUTLIER) @ line_votes + NORMAL_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
-    scores -= 0.5 * lens**2 @ stiffness[3:]
+    scores -= 0.5 * LENS_TAIL**2 * np.log1p((lens / LENS_TAIL) ** 2) @ stiffness
     best = scores.argmax()
     return Fit(frames[best], _intrinsics(K, lens[best]), float(scores[best]))
 

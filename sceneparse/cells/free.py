@@ -12,7 +12,9 @@ from sceneparse.core.records import OBJECT
 from sceneparse.evidence.regions import merge_patches
 from sceneparse.evidence.view import View
 
-OBLIQUE_DEGREES, SHELL_DEGREES = 9.0, 16.0
+# How far off its axis a region may seem and still lie on it: so many expected errors, up to so many degrees.
+OBLIQUE_ERRORS, OBLIQUE_DEGREES = 1.0, 12.0
+SHELL_ERRORS, SHELL_DEGREES = 1.8, 28.0
 CLUTTER_PLANARITY = 0.5
 _UNLIKELY = 0.15
 
@@ -43,8 +45,11 @@ def free_cells(view: View) -> list[FreeCell]:
     planarity = mean(maps.planarity, np.linalg.norm(normals, axis=-1) ** 15)
     # Floors, walls and ceilings are flat and square far more often than furniture is.
     clutter = expit((CLUTTER_PLANARITY * objects.clip(0.2) ** 0.5 - planarity) * 15)
-    allowed = SHELL_DEGREES + (OBLIQUE_DEGREES - SHELL_DEGREES) * objects
-    oblique = expit((off_axis - allowed * (mean(maps.uncertainty, 10) / 10).clip(0.5, 1)) / 2)
+    error = mean(maps.uncertainty, 8)
+    allowed = objects * (OBLIQUE_ERRORS * error).clip(5, OBLIQUE_DEGREES) + (1 - objects) * (
+        SHELL_ERRORS * error
+    ).clip(6, SHELL_DEGREES)
+    oblique = expit((off_axis - allowed) / 2)
     probabilities = 1 - (1 - clutter) * (1 - oblique)
     return [
         FreeCell(_outline(regions == n, view.photo.size), regions == n, bool(clutter[n] < 0.5), probabilities[n])

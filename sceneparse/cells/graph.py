@@ -20,26 +20,27 @@ _FREE_LAYER = 3
 def build_cells(view: View, ranker: Array, weights: Mapping[str, float]) -> nx.Graph:
     grids = make_grids(view)
     free = free_cells(view) if view.settings.free_cells else []
-    local = potentials.unary(grids, view, view.orientations)
-    room = potentials.unary(grids, view, room_orientations(view, ranker))
     neighbours, likeness = potentials.smoothness(grids, view)
     folds, rewards = potentials.line_labelling(grids, view)
-    polygons = np.concatenate([grids.polygons, np.array([cell.polygon for cell in free], object)])
-    layers = np.r_[grids.axes, [_FREE_LAYER] * len(free)]
-    rivals = exclusive_pairs(polygons, layers, view.settings.exclusion)
-
-    nodes: list[dict[str, Any]] = [
-        {"polygon": polygon, "axis": axis, "planar": True, "potentials": {"local": a, "room": b}}
-        for polygon, axis, a, b in zip(
-            grids.polygons, grids.axes.tolist(), local.tolist(), room.tolist(), strict=True
-        )
-    ]
+    unaries = {
+        "local": potentials.unary(grids, view, view.orientations),
+        "room": potentials.unary(grids, view, room_orientations(view, ranker)),
+        "smooth": potentials.smoothness_toll(len(grids), neighbours, likeness),
+    }
     pair_terms = {
         "smooth": (neighbours, likeness),
         "convex": (folds, rewards[:, 0]),
         "concave": (folds, rewards[:, 1]),
     }
-    nodes += _free_nodes(free, grids, view, rivals, {"local": local, "room": room}, pair_terms)
+    polygons = np.concatenate([grids.polygons, np.array([cell.polygon for cell in free], object)])
+    rivals = exclusive_pairs(polygons, np.r_[grids.axes, [_FREE_LAYER] * len(free)], view.settings.exclusion)
+
+    table = np.column_stack(list(unaries.values())).tolist()
+    nodes: list[dict[str, Any]] = [
+        {"polygon": polygon, "axis": axis, "planar": True, "potentials": dict(zip(unaries, row, strict=True))}
+        for polygon, axis, row in zip(grids.polygons, grids.axes.tolist(), table, strict=True)
+    ]
+    nodes += _free_nodes(free, grids, view, rivals, unaries, pair_terms)
 
     edges: dict[tuple[int, int], dict[str, Any]] = {}
     for name, (pairs, values) in pair_terms.items():
@@ -71,7 +72,8 @@ def _free_nodes(
     wins = np.bincount(winners.ravel(), minlength=len(grids)) / np.bincount(grids.index.ravel())
     earnings = {name: values * wins for name, values in unaries.items()}
     for name, (pairs, values) in pair_terms.items():
-        earnings[name] = np.bincount(pairs.ravel(), (values * wins[pairs].min(1) / 2).repeat(2), len(grids))
+        shared = np.bincount(pairs.ravel(), (values * wins[pairs].min(1) / 2).repeat(2), len(grids))
+        earnings[name] = earnings.get(name, 0) + shared
     nodes = []
     for number, cell in enumerate(free, len(grids)):
         displaced = rivals[rivals[:, 1] == number, 0]

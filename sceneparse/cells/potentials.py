@@ -30,8 +30,15 @@ def plausibility(view: View) -> Array:
 
 
 def unary(grids: Grids, view: View, orientations: Array) -> Array:
-    """Local evidence or room fitting: the probability of each cell's axis, summed over the cell."""
-    return grids.sums(orientations * plausibility(view)) * 100 / grids.index[0].size
+    """Local evidence or room fitting: the probability of each cell's axis, summed over the cell.
+
+    What all three axes have in common says nothing, and would only make the relaxation keep half of each.
+    """
+    return (
+        grids.sums((orientations - orientations.min(-1, keepdims=True)) * plausibility(view))
+        * 100
+        / grids.index[0].size
+    )
 
 
 def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
@@ -45,6 +52,14 @@ def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
     a, b = histograms[pairs[:, 0]], histograms[pairs[:, 1]]
     chi_squared = 1 - 2 * (a * b * (a + b).power(-1)).sum(1)
     return pairs, np.exp(-(chi_squared**2)) * areas_of(grids)[pairs].min(1)
+
+
+def smoothness_toll(count: int, pairs: Array, rewards: Array) -> Array:
+    """Each cell pays half of every reward that it could share, which makes smoothness a Potts cost for parting.
+
+    Otherwise merely being active would pay, and the relaxation would keep half of all three grids.
+    """
+    return -np.bincount(pairs.ravel(), rewards.repeat(2), count) / 2
 
 
 def line_labelling(grids: Grids, view: View) -> tuple[Array, Array]:

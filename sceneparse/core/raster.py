@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import ndimage
 
 from sceneparse.core.geometry import Array, Size
 
@@ -22,12 +21,6 @@ def unique_pairs(a: Array, b: Array) -> tuple[Array, Array]:
     base = int(max(a.max(initial=0), b.max(initial=0))) + 1
     keys, rows = np.unique(np.minimum(a, b).astype(np.int64) * base + np.maximum(a, b), return_inverse=True)
     return np.stack(np.divmod(keys, base), -1), rows
-
-
-def groups_of(count: int, a: Array, b: Array) -> Array:
-    """A number for each of `count` items that is the same for items linked by pairs `a`, `b`."""
-    links = sparse.coo_array((np.ones(len(a), bool), (a, b)), (count, count))
-    return connected_components(links, directed=False)[1]
 
 
 def renumbered(labels: Array) -> Array:

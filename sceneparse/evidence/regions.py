@@ -1,5 +1,6 @@
 """Small patches that no boundary in the evidence crosses, and their merging into regions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 from skimage.segmentation import watershed
 
 from sceneparse.core.geometry import Array, degrees_between, dot, sums_by_label, unit
-from sceneparse.core.raster import border_pixels, groups_of, unique_pairs
+from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
 from sceneparse.core.records import OCCLUDING, Evidence
 
 SMALLEST_SHARE = 0.0035
@@ -16,6 +17,7 @@ _THRESHOLDS = (0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 1, 1, 1)
 # What each difference between two regions adds to the cost of merging them; they merge below 1.
 COSTS = {"embedding": 0.33, "degrees": 0.008, "roles": 0.35, "occlusion": 0.6, "fold": 0.5, "seam": 0.5}
 COSTS_WITHOUT_EMBEDDING = COSTS | {"degrees": 0.04, "occlusion": 1.5}
+COSTS_WITH_ONLY_SEAMS = COSTS | {"degrees": 0.015, "occlusion": 0.2, "seam": 1.1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Patches:
     sums: Array  # per patch: pixels, then `pixel_features`
     pairs: Array
     borders: Array  # per pair: length, occlusion, fold, seam
+    costs: Mapping[str, float]
 
     @property
     def count(self) -> int:
@@ -55,7 +58,9 @@ def find_patches(evidence: Evidence) -> Patches:
     pairs, rows = unique_pairs(labels.flat[first], labels.flat[second])
     along = np.maximum(lines.reshape(-1, 4)[first], lines.reshape(-1, 4)[second])
     sums = sums_by_label(labels, features, labels.max() + 1)
-    return Patches(labels, sums, pairs, sums_by_label(rows, along, len(pairs)).reshape(-1, 4))
+    costs = COSTS_WITHOUT_EMBEDDING if evidence.seams is None else COSTS_WITH_ONLY_SEAMS
+    borders = sums_by_label(rows, along, len(pairs))
+    return Patches(labels, sums, pairs, borders, costs if evidence.embedding is None else COSTS)
 
 
 def _seeds(relief: Array) -> Array:
@@ -76,7 +81,7 @@ def merge_patches(patches: Patches, classes: Array) -> Array:
     rounds = [(threshold, np.inf) for threshold in _THRESHOLDS]
     rounds += [(np.inf, smallest / 4), (np.inf, smallest / 2), (1, np.inf), *[(np.inf, smallest)] * 2, (1, np.inf)]
     for threshold, below in rounds:
-        costs = _costs(sums, pairs, borders) + (classes[pairs[:, 0]] != classes[pairs[:, 1]])
+        costs = _costs(sums, pairs, borders, patches.costs) + (classes[pairs[:, 0]] != classes[pairs[:, 1]])
         small, large = np.where((sums[pairs[:, 0], 0] < sums[pairs[:, 1], 0])[:, None], pairs, pairs[:, ::-1]).T
         # Each region joins its cheapest larger neighbour; a long shared border counts in its favour.
         order = np.argsort(costs - 0.1 * np.log(borders[:, 0]), kind="stable")
@@ -84,10 +89,11 @@ def merge_patches(patches: Patches, classes: Array) -> Array:
         chosen = order[np.unique(small[order], return_index=True)[1]]
         if not len(chosen):
             continue
-        merged = groups_of(len(sums), small[chosen], large[chosen])
-        by_size, classes_before = np.argsort(sums[:, 0], kind="stable"), classes
-        classes = np.empty(merged.max() + 1, int)
-        classes[merged[by_size]] = classes_before[by_size]
+        largest = np.arange(len(sums))
+        largest[small[chosen]] = large[chosen]
+        while (largest[largest] != largest).any():
+            largest = largest[largest]
+        merged, classes = renumbered(largest), classes[np.unique(largest)]
         regions, sums = merged[regions], sums_by_label(merged, sums, len(classes))
         apart = merged[pairs[:, 0]] != merged[pairs[:, 1]]
         if not apart.any():
@@ -97,7 +103,7 @@ def merge_patches(patches: Patches, classes: Array) -> Array:
     return regions
 
 
-def _costs(sums: Array, pairs: Array, borders: Array) -> Array:
+def _costs(sums: Array, pairs: Array, borders: Array, costs: Mapping[str, float]) -> Array:
     a, b = (sums / sums[:, :1])[pairs.T]
     _, occlusion, fold, seam = (borders / borders[:, :1]).T
     differences = {
@@ -108,5 +114,4 @@ def _costs(sums: Array, pairs: Array, borders: Array) -> Array:
         "fold": fold,
         "seam": seam,
     }
-    costs = COSTS if sums.shape[1] > 8 else COSTS_WITHOUT_EMBEDDING
     return np.sum([costs[name] * difference for name, difference in differences.items()], axis=0)

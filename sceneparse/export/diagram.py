@@ -77,21 +77,18 @@ def to_diagram(parsed: Parsed, pinned: bool) -> Diagram:
             tooltip=f"{surface.area:.2f} m², confidence {surface.confidence:.2f}",
         )
     for (a, b), borders in parsed.borders.items():
+        # Graphviz keeps two edges apart only if they run the same way.
+        ends = (str(b), str(a)) if borders[0].front == b else (str(a), str(b))
         for border in _shown(borders):
             weight = min(1.0, 6 * border.line.length / float(np.hypot(*parsed.size)))
             ink = INKS[border.kind]
             if border.front is not None:
-                ends = (a, b) if border.front == a else (b, a)
-                diagram.edge(
-                    *map(str, ends), color=f"{ink}{round(90 + 140 * weight):02X}", penwidth=f"{0.7 + weight:.1f}"
-                )
+                diagram.edge(*ends, color=f"{ink}{round(90 + 140 * weight):02X}", penwidth=f"{0.7 + weight:.1f}")
             elif border.kind == Kind.SMOOTH:
-                diagram.edge(str(a), str(b), dir="none", color=ink, style="dashed")
+                diagram.edge(*ends, dir="none", color=ink, style="dashed")
             else:
                 width = f"{1.3 + 2 * weight:.1f}"
-                diagram.edge(
-                    str(a), str(b), _SIGNS[border.kind], dir="none", color=ink, fontcolor=ink, penwidth=width
-                )
+                diagram.edge(*ends, _SIGNS[border.kind], dir="none", color=ink, fontcolor=ink, penwidth=width)
     return diagram
 
 

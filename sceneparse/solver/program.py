@@ -60,25 +60,17 @@ class Program:
 def read_program(cells: nx.Graph, constraints: Iterable[Constraint], weights: Mapping[str, float]) -> Program:
     """Variables are in the order of the graph's nodes."""
 
-    def total(attributes: dict) -> float:
-        value = 0.0
-        for name, potential in attributes.get("potentials", {}).items():
-            value += weights.get(name, 1) * potential
-        return value
-
     number = {cell: index for index, cell in enumerate(cells)}
-    try:
-        unary = np.array([total(attributes) for _, attributes in cells.nodes(data=True)], float)
-        edges = [
-            (number[a], number[b], total(data), data.get("exclusive", False))
-            for a, b, data in cells.edges(data=True)
-        ]
-        table = np.array(edges, float).reshape(-1, 4)
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError("`potentials` must map names to numbers") from error
-    if not (np.isfinite(unary).all() and np.isfinite(table).all()):
-        raise InputError("a potential is NaN or infinite; to force a cell on or off, use a Constraint")
-    pairs, values, exclusive = table[:, :2].astype(int), table[:, 2], table[:, 3] > 0
+    ends, edges = [], []
+    for cell, neighbours in cells.adjacency():
+        own = number[cell]
+        for other, attributes in neighbours.items():
+            if own <= number[other]:
+                ends += own, number[other]
+                edges.append(attributes)
+    unary, values = _totals(cells.nodes.values(), weights), _totals(edges, weights)
+    pairs = np.array(ends, int).reshape(-1, 2)
+    exclusive = np.array([edge.get("exclusive", False) for edge in edges], bool)
     if (pairs[:, 0] == pairs[:, 1]).any():
         raise InputError("a cell has an edge to itself; put that potential on the node")
     rows = []
@@ -92,3 +84,19 @@ def read_program(cells: nx.Graph, constraints: Iterable[Constraint], weights: Ma
         rows.append((variables, factors, constraint.at_least, constraint.at_most))
     counts = ~exclusive & (values != 0)
     return Program(unary, pairs[counts], values[counts], pairs[exclusive], tuple(rows))
+
+
+def _totals(parts: Iterable[Mapping], weights: Mapping[str, float]) -> Array:
+    totals, weight_of = [], weights.get
+    try:
+        for attributes in parts:
+            total = 0.0
+            for name, potential in attributes.get("potentials", {}).items():
+                total += weight_of(name, 1) * potential
+            totals.append(total)
+        values = np.array(totals, float)
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError("`potentials` must map names to numbers") from error
+    if not np.isfinite(values).all():
+        raise InputError("a potential is NaN or infinite; to force a cell on or off, use a Constraint")
+    return values

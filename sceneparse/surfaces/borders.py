@@ -97,13 +97,13 @@ def _classify(
     seen = np.full((len(a), 3), 0.0) if maps.edges is None else beside(maps.edges, 0).mean(0)
 
     pair = unique_pairs(a, b)[1]
-    has_fold = np.bincount(pair, closed)[pair] > 0  # two planes meet along one line only
+    has_fold = np.bincount(pair, closed & (dot(*normals) < _FLAT))[pair] > 0  # two planes meet along one line only
     # Dense depth is noisy beside a plane's, so there the edge evidence has a say too.
     slack = np.where(flat, TOUCHING, TOUCHING * 2 ** (1 + 3 * (seen[:, :OCCLUDING].max(-1) - seen[:, OCCLUDING])))
     joins = closed | ((np.abs(step) < slack) & ~has_fold)
     rightward = rays_through(K, starts - leftward) - rays_through(K, starts)
     fold = np.where(is_concave(normals[0], normals[1], rays[2], rightward), CONCAVE, CONVEX)
-    fold[(dot(*normals) > np.where(flat, _FLAT, _FLAT_CLUTTER)) & ~closed] = _SMOOTH
+    fold[dot(*normals) > np.where(flat, _FLAT, _FLAT_CLUTTER)] = _SMOOTH
     kinds = np.where(joins, fold, np.where(step > 0, OCCLUDING, _BEHIND))
 
     by_geometry = np.where(joins, 1 - np.abs(step) / slack, np.tanh(np.abs(step) / (3 * TOUCHING)))

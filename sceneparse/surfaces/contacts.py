@@ -14,7 +14,8 @@ from sceneparse.surfaces.arcs import Arc
 from sceneparse.surfaces.planes import Planes
 
 # Lengths are in pixels of the working image.
-TOLERANCE, SHORTEST = 5.0, 9.0
+TOLERANCE, STRAY, SHORTEST = 5.0, 14.0, 9.0
+JOINED = 0.95
 _PARALLEL = np.cos(np.radians(15))
 _LOOSE = np.sin(np.radians(14))
 MEASURED_GAP = 0.025
@@ -90,20 +91,25 @@ def _straight_run(points: Array, weights: Array, target: Array, exact: bool) -> 
     distances = _cross(headings[:, None], points - through[:, None])
     closeness = (1 - (distances / TOLERANCE) ** 2).clip(0)
     best = (closeness @ weights).argmax()
-    # The stretch with the most points on the line, less those off it.
-    totals = np.r_[0, np.where(closeness[best] > 0, 1, -1.5).cumsum()]
+    # The stretch with the most points on the line, less those off it. Where the evidence sees a join,
+    # a border that strays a little has only followed a skirting board or a shadow.
+    strays = (np.abs(distances[best]) < STRAY) & (weights > JOINED)
+    totals = np.r_[0, np.where(closeness[best] > 0, 1, np.where(strays, 0.3, -1.5)).cumsum()]
     stop = int((totals - np.minimum.accumulate(totals)).argmax())
     start, stop = int(totals[: stop + 1].argmin()), stop - 1
     heading, run = headings[best], points[start : stop + 1]
     if len(run) < 2 or abs((run[-1] - run[0]) @ heading) < SHORTEST:
         return None
     across = np.array([-heading[1], heading[0]])
-    centre = run.mean(0)
-    centre += across * np.median((run - centre) @ across)
+    on_line = run[closeness[best, start : stop + 1] > 0]
+    if len(on_line) < SHORTEST:
+        return None
+    centre = on_line.mean(0)
+    centre += across * np.median((on_line - centre) @ across)
     if exact:
         heading = unit(target[:2] - target[2] * centre)
     else:
-        heading = cv2.fitLine(run.astype(np.float32), cv2.DIST_HUBER, 0, 0.01, 0.01)[:2, 0].astype(float)
+        heading = cv2.fitLine(on_line.astype(np.float32), cv2.DIST_HUBER, 0, 0.01, 0.01)[:2, 0].astype(float)
     if np.abs(_cross(unit(run[-1] - run[0]), heading)) > 0.45:
         return None
     return start, stop, centre + np.outer((run[[0, -1]] - centre) @ heading, heading)

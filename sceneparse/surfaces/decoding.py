@@ -41,7 +41,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     if floor is not None and view.maps.depth is None:
         planes = replace(planes, p=planes.p * planes.offsets[floor] / view.settings.camera_height)
 
-    folds = closed_folds(arcs, contacts, planes, view.intrinsics(view.working_size))
+    folds = closed_folds(arcs, contacts, planes, floor, view.intrinsics(view.working_size))
     polygons, owners = outline_polygons(arcs, folds, labels)
     order = np.argsort(-shapely.area(polygons), kind="stable")
     to_photo = scaling(view.working_size, view.photo.size)

@@ -2,7 +2,7 @@
 
 With `1 / depth = p . ray`, every cue is linear in the planes' `p`: the evidence for each plane,
 connection along folds, co-planarity, co-linearity, the order at occlusions, and the floor below all.
-Residuals are relative depths. Links are reweighted, so that one the rest contradict lets go, and
+Residuals are relative depths. Terms are reweighted, so that one the rest contradict lets go, and
 inequalities count only while they are broken.
 """
 
@@ -20,10 +20,10 @@ from sceneparse.surfaces.planes import Planes, assumed_depth
 
 PREDICTED, MEASURED, ASSUMED = 0.05, 0.003, 0.5  # deviations of a plane that fills 2 % of the photo
 TILT = 0.04
-CONTACT, COPLANAR, COLLINEAR, ORDER, SOLID = 0.002, 0.05, 0.1, 0.03, 0.003
+CONTACT, COPLANAR, COLLINEAR, ORDER, SOLID = 0.002, 0.05, 0.1, 0.03, 0.02
 OCCLUSION_STEP = 0.06
 _LETTING_GO = (0.4, 0.2, 0.1, 0.05, 0.03, 0.02, 0.02, 0.02, 0.02)
-_FARTHEST = 2.5  # times the farthest evidence
+_FARTHEST = 2.5  # times the depth of the evidence
 
 
 @dataclass
@@ -76,7 +76,8 @@ def solve_jointly(
     owners = np.concatenate([np.full(len(pixels), label) for label, pixels in rims])
     rim = points_at(np.concatenate([pixels for _, pixels in rims]))[owners != OUTSIDE]
     owners = owners[owners != OUTSIDE]
-    limits.add(owners, owners, rim / rim[:, 2:] * _FARTHEST * depth.max(), 1 / ORDER**2, ratio=0, constant=1)
+    tilts = ~planes.snapped[owners]  # only tilting takes part of a plane far past its evidence
+    limits.add(owners[tilts], owners[tilts], rim[tilts], 0.1 / ORDER**2, ratio=0, constant=1 / _FARTHEST)
     if floor is not None:
         above = ~planes.measured[owners] & (owners != floor) & (rim @ planes.p[floor] > 0.3)
         limits.add(owners[above], floor, rim[above], 1 / SOLID**2, ratio=0.98)
@@ -146,7 +147,8 @@ def _solve(planes: Planes, stiffness: Array, freedom: Array, links: _Terms, limi
         broken |= limit_rows @ p < floors
         rows = np.vstack([link_rows, limit_rows[broken]])
         misses = np.r_[np.zeros(len(link_rows)), floors[broken]] - rows @ start
-        weights = np.r_[link_weights / (1 + (link_rows @ p / scale) ** 2) ** 2, limit_weights[broken]]
+        errors = np.r_[link_rows @ p / scale, (limit_rows[broken] @ p - floors[broken]) / max(scale, 0.1)]
+        weights = np.r_[link_weights, limit_weights[broken]] / (1 + errors**2) ** 2
         weighted = rows.T * weights
         system = movable @ (held + weighted @ rows) @ movable + np.eye(3 * count) - movable
         p = start + np.linalg.solve(system, movable @ (weighted @ misses))

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from sceneparse.core.geometry import Array, dot, fit_within, resized, size_of
 from sceneparse.core.parsed import Parsed
@@ -10,6 +11,7 @@ from sceneparse.surfaces.dense import label_map
 
 _SIDE = 1024
 _REACH = 0.012  # how far an outline may be from the true edge, in longer sides
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LIGHTNESS = 0.45  # shading changes lightness far more than hue
 
 
@@ -17,21 +19,30 @@ def soft_mask(parsed: Parsed, surface: Surface, photo: Array) -> Array:
     """Float32 from 0 to 1, at the photo's size."""
     small = resized(photo, fit_within(size_of(photo), _SIDE)).astype(np.float32) / 255
     size, labels = size_of(small), label_map(parsed, size_of(small))
-    own, reach = (labels == surface.id).astype(np.float32), max(1.0, _REACH * max(size))
-    siblings = np.isin(labels, [s.id for s in parsed.surfaces if s.role == surface.role != Role.OBJECT])
-    prior = own
+    own, reach = labels == surface.id, max(1.0, _REACH * max(size))
+    core = ~_grown(~own, own, reach / 2)
     if surface.role != Role.OBJECT and parsed.evidence.bare is not None:
-        prior = own * (resized(parsed.evidence.bare, size) * 2.5 - 0.6).clip(0, 1)
-    prior = _blur(prior, reach)
+        bare = resized(parsed.evidence.bare, size)
+        core &= bare >= 0.75 * np.percentile(bare[own], 90) if own.any() else own
+    core = core if core.any() else own
     lab = cv2.cvtColor(_blur(small, 0.6), cv2.COLOR_RGB2LAB) * np.array([_LIGHTNESS, 1, 1], np.float32)
-    likeness = _likeness(lab, (prior > 0.8 * prior.max()) & (own > 0), reach)
-    # Colour moves the outline within its reach, except against the next wall, which has the same paint.
-    rough = likeness * (prior * 5 * (1 + likeness)).clip(0, 1) * np.where(siblings, own, 1)
+    likeness = _likeness(lab, core, reach)
+    # The material spreads from the core until an edge stops it. It may cross the outline a little,
+    # except into floor, wall or ceiling, which can have the same paint and no edge between.
+    objects = np.array([other.role == Role.OBJECT for other in parsed.surfaces])[labels]
+    allowed = _grown(own, objects, reach) & (likeness > 0.3)
+    slope = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, _CROSS).sum(-1)
+    even = slope < 2 + 3 * np.median(slope[core]) if core.any() else own
+    rough = likeness * _grown(_grown(core & allowed, allowed & even, 4 * reach), allowed, 3)
     slopes, intercepts = _local_linear_fit(small, rough.astype(np.float32))
     mask = resized(intercepts, size_of(photo)).copy()
     for channel in range(3):
         mask += resized(slopes[..., channel] / 255, size_of(photo)) * photo[..., channel]
     return np.clip(mask * 1.2 - 0.1, 0, 1, out=mask)
+
+
+def _grown(seeds: Array, through: Array, pixels: float) -> Array:
+    return binary_dilation(seeds, iterations=max(1, round(pixels)), mask=through)
 
 
 def _blur(array: Array, sigma: float) -> Array:

@@ -1,6 +1,7 @@
 """Arcs become clean polygons that tile the photo: folds straight, other borders simplified."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -21,7 +22,7 @@ _GRID = 2.0**-16  # snap-rounding keeps the noding of nearly parallel lines vali
 
 
 def closed_folds(
-    arcs: list[Arc], contacts: list[Contact], planes: Planes, K: Array
+    arcs: list[Arc], contacts: list[Contact], planes: Planes, floor: int | None, K: Array
 ) -> dict[int, tuple[Contact, Array]]:
     """By arc: the contacts that lie where their planes now meet, each with that line."""
     folds, inverse = {}, np.linalg.inv(K)
@@ -30,8 +31,20 @@ def closed_folds(
         line = (planes.p[arc.left] - planes.p[arc.right]) @ inverse
         line /= np.hypot(*line[:2]) + 1e-12
         if contact.confidence > 0.2 and np.abs(homogeneous(contact.ends) @ line).max() < _FOLD_REACH:
+            if floor in (arc.left, arc.right) and not planes.measured[floor]:
+                contact = _past_sunken(contact, homogeneous(arc.points) @ line * (1 if arc.left == floor else -1))
             folds[contact.arc] = contact, line
     return folds
+
+
+def _past_sunken(contact: Contact, below: Array) -> Contact:
+    """Where a plane's outline runs on below its fold with the floor, what it shows there must be floor."""
+    clear = np.flatnonzero(below < -_FOLD_REACH / 2)
+    start, stop = (
+        clear[clear < contact.start].max(initial=-1) + 1,
+        clear[clear > contact.stop].min(initial=len(below)) - 1,
+    )
+    return replace(contact, start=int(start), stop=int(stop))
 
 
 def outline_polygons(

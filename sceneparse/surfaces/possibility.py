@@ -11,7 +11,7 @@ from sceneparse.surfaces.choice import CLUTTER
 from sceneparse.surfaces.planes import Planes
 
 _DEEPEST = 40  # the most that one surface's depth may vary, as a ratio
-_SUNKEN = 1.05  # camera heights below the camera; outlines are not exact enough to demand 1
+_SUNKEN = 1.1  # camera heights below the camera; outlines are not exact enough to demand 1
 
 
 def made_possible(planes: Planes, floor: int | None, polygons: Array, owners: Array, view: View) -> Planes:

@@ -15,7 +15,7 @@ from sceneparse.core.records import OBJECT
 from sceneparse.evidence.view import View
 
 _PIXELS = 64 * 48
-_SPREADS = (1.2, 3.5, 10)
+_SPREADS = ((1, 1), (3, 3), (9, 9), (1.5, 12), (4, 1.2))  # across and down: a wall keeps its normal down a column
 
 
 def assignment_features(view: View) -> Array:
@@ -27,10 +27,20 @@ def assignment_features(view: View) -> Array:
     cues = [cosines, cosines * sureness, np.abs(directions), np.log(np.abs(directions) + 0.05)]
     for lines in (_segment_density(view, size), _gradient_density(view, size)):
         for spread in _SPREADS:
-            near = np.sqrt(cv2.GaussianBlur(lines, (0, 0), spread) / (lines.mean() + 1e-6))
-            cues += [near, near[..., [0, 0, 0]] * near[..., 2:]]
+            near = np.sqrt(
+                cv2.GaussianBlur(lines, (0, 0), sigmaX=spread[0], sigmaY=spread[1]) / (lines.mean() + 1e-6)
+            )
+            cues += [near, near / (near.sum(-1, keepdims=True) + 0.3), near[..., [0, 0, 0]] * near[..., 2:]]
+    cues.append(cv2.GaussianBlur(cosines, (0, 0), sigmaX=1.5, sigmaY=12))
+    light = np.log(
+        resized(view.photo.working, size).mean(-1, dtype=np.float32) + 10
+    )  # most light comes from above
+    plain = [light - cv2.GaussianBlur(light, (0, 0), spread) for spread in (2, 8)]
     shell = np.zeros_like(cosines) if maps.roles is None else maps.roles[..., :OBJECT]
-    cues += [plane[..., None].repeat(3, -1) for plane in (*np.moveaxis(shell, -1, 0), np.ones(cosines.shape[:2]))]
+    cues += [
+        plane[..., None].repeat(3, -1)
+        for plane in (*np.moveaxis(shell, -1, 0), *plain, np.ones(cosines.shape[:2]))
+    ]
     # Upward, downward and upright planes each weigh the cues in their own way.
     level, above = np.arange(3) == 1, directions > 0
     kinds = np.stack([level & ~above, level & above, np.broadcast_to(~level, above.shape)], -1)
