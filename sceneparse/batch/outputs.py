@@ -117,7 +117,7 @@ def _parse(job: Job, threads: int) -> "Scene":
     options, K = job.options, None
     if options.intrinsics:
         fx, fy, cx, cy = options.intrinsics
-        K = [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
+        K = [[fx, 0, cx], [0, fy, cy], [0.0, 0.0, 1.0]]
     height = options.camera_height or Settings.camera_height
     try:
         scene = parse(

@@ -10,7 +10,8 @@ from loky import ProcessPoolExecutor
 from sceneparse.core.errors import SceneParseError
 from sceneparse.core.threads import ONE_THREAD
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def run_in_order(

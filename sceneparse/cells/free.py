@@ -14,8 +14,9 @@ from sceneparse.evidence.view import View
 
 # How far off its axis a region may seem and still lie on it: so many expected errors, up to so many degrees.
 OBLIQUE_ERRORS, OBLIQUE_DEGREES = 1.0, 12.0
-SHELL_ERRORS, SHELL_DEGREES = 1.8, 28.0
-CLUTTER_PLANARITY = 0.5
+SHELL_ERRORS, SHELL_DEGREES = 1.5, 19.0
+CLUTTER_PLANARITY = 0.68
+_LEVEL, _LEVEL_BONUS = 0.88, 0.25
 _UNLIKELY = 0.15
 
 
@@ -43,6 +44,8 @@ def free_cells(view: View) -> list[FreeCell]:
     off_axis = np.degrees(np.arccos(np.abs(unit(normals) @ view.camera.axes.T).max(-1).clip(max=1)))
     objects = mean(None if maps.roles is None else maps.roles[..., OBJECT], 0.5)
     planarity = mean(maps.planarity, np.linalg.norm(normals, axis=-1) ** 15)
+    # A table top is seen small and crowded, so it seems less planar than it is; but clutter is seldom level.
+    planarity = planarity + _LEVEL_BONUS * (normals @ view.camera.axes[1] > _LEVEL)
     # Floors, walls and ceilings are flat and square far more often than furniture is.
     clutter = expit((CLUTTER_PLANARITY * objects.clip(0.2) ** 0.5 - planarity) * 15)
     error = mean(maps.uncertainty, 8)

@@ -63,21 +63,23 @@ def _free_nodes(
     unaries: dict[str, Array],
     pair_terms: dict[str, tuple[Array, Array]],
 ) -> list[dict[str, Any]]:
-    """A free cell is offered what the grid cells that it displaces would earn, scaled by its odds.
+    """A free cell is offered what the grid cells that it displaces would earn.
 
-    So under any weights, the program is indifferent at about even odds.
+    Their local evidence is scaled by its odds, so under any weights the program is indifferent at about even odds.
     """
     strength = grids.sums(view.orientations) / np.bincount(grids.index.ravel())
     winners = np.take_along_axis(grids.index, strength[grids.index].argmax(0)[None], 0)
     wins = np.bincount(winners.ravel(), minlength=len(grids)) / np.bincount(grids.index.ravel())
-    earnings = {name: values * wins for name, values in unaries.items()}
-    for name, (pairs, values) in pair_terms.items():
-        shared = np.bincount(pairs.ravel(), (values * wins[pairs].min(1) / 2).repeat(2), len(grids))
-        earnings[name] = earnings.get(name, 0) + shared
+    earned = {name: values * wins for name, values in unaries.items()}
+    shared = {name: (pairs, values * wins[pairs].min(1)) for name, (pairs, values) in pair_terms.items()}
     nodes = []
     for number, cell in enumerate(free, len(grids)):
-        displaced = rivals[rivals[:, 1] == number, 0]
-        offers = {name: float(values[displaced].sum() * 2 * cell.probability) for name, values in earnings.items()}
+        displaced = np.zeros(len(grids), bool)
+        displaced[rivals[rivals[:, 1] == number, 0]] = True
+        offers = {name: float(values[displaced].sum()) for name, values in earned.items()}
+        for name, (pairs, values) in shared.items():
+            offers[name] = offers.get(name, 0) + float(values @ (displaced[pairs[:, 0]] | displaced[pairs[:, 1]]))
+        offers["local"] *= 2 * float(cell.probability)
         offers["local"] = max(offers["local"], float(50 * cell.mask.mean() * cell.probability))
         nodes.append({"polygon": cell.polygon, "axis": None, "planar": cell.planar, "potentials": offers})
     return nodes

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from sceneparse.cells.pencils import angles_around, pencil
-from sceneparse.core.geometry import Array, project, unit
+from sceneparse.core.geometry import Array, project, scaling, transformed, unit
 from sceneparse.core.raster import frame_of
 from sceneparse.evidence.view import View
 
@@ -34,7 +34,8 @@ def make_grids(view: View) -> Grids:
     pencils = [pencil(view, axis) for axis in range(3)]
     directions = np.where(view.directions == 0, 1e-12, view.directions)
     wedges = np.stack([np.searchsorted(p[1:-1], angles_around(directions, a)) for a, p in enumerate(pencils)])
-    corners, index, axes = [], [], []
+    corners, index = [], []
+    axes: list[int] = []
     for axis in range(3):
         u, v = (axis + 1) % 3, (axis + 2) % 3
         keys, cell = np.unique(wedges[u] * len(pencils[v]) + wedges[v], return_inverse=True)
@@ -49,7 +50,11 @@ def make_grids(view: View) -> Grids:
         index.append(cell.reshape(wedges[0].shape) + len(axes))
         corners.append(unit(points) @ view.camera.axes)
         axes += [axis] * len(keys)
-    return Grids(_in_photo(np.concatenate(corners), view), np.array(axes), np.stack(index), wedges)
+    polygons, cells = _in_photo(np.concatenate(corners), view), np.stack(index)
+    for lost in np.flatnonzero(~(shapely.area(polygons) > 0)):  # its only pixels lie on the vanishing line itself
+        pixel = np.argwhere(cells == lost)[0, :0:-1]
+        polygons[lost] = shapely.Point(transformed(scaling(view.size, view.photo.size), pixel)).buffer(1e-3)
+    return Grids(polygons, np.array(axes), cells, wedges)
 
 
 def _in_photo(corners: Array, view: View) -> Array:

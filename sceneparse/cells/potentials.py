@@ -42,16 +42,23 @@ def unary(grids: Grids, view: View, orientations: Array) -> Array:
 
 
 def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
-    """Neighbours in one grid, and the likeness of their LAB histograms."""
-    ends = [[cells.flat[pixels] for pixels in border_pixels(cells)] for cells in grids.index]
-    pairs, _ = unique_pairs(*np.concatenate(ends, axis=1))
+    """Neighbours in one grid, and the likeness of their LAB histograms, unless an edge parts them.
+
+    By colour alone, it would smooth over the corner of two walls with one paint.
+    """
+    edges = np.zeros(view.size[::-1]) if view.maps.edges is None else view.maps.edges.max(-1)
+    sides = [np.stack(border_pixels(cells)) for cells in grids.index]
+    pairs, rows = unique_pairs(
+        *np.hstack([cells.flat[both] for cells, both in zip(grids.index, sides, strict=True)])
+    )
+    joined = np.exp(-_BETA * means_by_label(rows, edges.flat[np.hstack(sides)].max(0), len(pairs))[:, 0])
     lab = cv2.cvtColor(resized(view.photo.working, view.size), cv2.COLOR_RGB2LAB).astype(int) * _BINS // 256
     bins = np.tile((lab @ _BINS ** np.arange(3)).ravel(), 3)
     cells = grids.index.ravel()
     histograms = sparse.csr_array((1 / np.bincount(cells)[cells], (cells, bins)), (len(grids), _BINS**3))
     a, b = histograms[pairs[:, 0]], histograms[pairs[:, 1]]
     chi_squared = 1 - 2 * (a * b * (a + b).power(-1)).sum(1)
-    return pairs, np.exp(-(chi_squared**2)) * areas_of(grids)[pairs].min(1)
+    return pairs, joined * np.exp(-(chi_squared**2)) * areas_of(grids)[pairs].min(1)
 
 
 def smoothness_toll(count: int, pairs: Array, rewards: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from sceneparse.core.geometry import Array, Size
@@ -28,7 +29,7 @@ def renumbered(labels: Array) -> Array:
     return (np.bincount(labels.ravel()) > 0).cumsum()[labels] - 1
 
 
-def nearest_filled(array: Array, missing: Array) -> Array:
+def nearest_filled(array: Array, missing: ArrayLike) -> Array:
     """`array` with each missing pixel replaced by the nearest other."""
     return array[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
 

@@ -26,6 +26,7 @@ from sceneparse.photo.depth import MAX_MEDIAN_METRES
 EvidenceFunction = Callable[[Array, Array], Evidence]
 
 FINEST_PIXELS = 320 * 240
+_LARGEST = 1e4  # evidence is kept in half precision
 _CONVENTION = "normals are in OpenCV's camera frame (x right, y down, z forward) and face the camera"
 
 
@@ -81,4 +82,4 @@ def _checked(name: str, values: Array) -> Array:
         most = 180 if name == "uncertainty" else 1
         if array.min() < -0.01 or array.max() > most + 0.01:
             raise InputError(f"the evidence's {name} must lie between 0 and {most}")
-    return unit(array) if name == "normals" else array
+    return unit(array) if name == "normals" else array.clip(1e-3 if name == "depth" else -_LARGEST, _LARGEST)

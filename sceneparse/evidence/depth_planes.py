@@ -64,7 +64,8 @@ def _grow_planes(points: Array, normals: Array, free: Array) -> tuple[Array, Arr
     voters = np.s_[::2, ::2]
     votes = inliers(guesses, voters).reshape(-1, len(guesses)).astype(np.float32)
     untried = np.ones(len(guesses), bool)
-    labels, planes, smallest = np.full(free.shape, -1), [], max(10, SMALLEST_SHARE * free.size)
+    labels, smallest = np.full(free.shape, -1), max(10, SMALLEST_SHARE * free.size)
+    planes: list[Array] = []
     for _ in range(100):
         untried &= free[seeds].ravel()
         support = free[voters].ravel().astype(np.float32) @ votes * untried

@@ -40,9 +40,8 @@ def read_checkpoint() -> dict[str, Array]:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         try:
-            cached = try_to_load_from_cache(
-                REPOSITORY, CHECKPOINT, revision=REVISION
-            )  # a download call goes online
+            # A download call goes online even when the file is cached.
+            cached = try_to_load_from_cache(REPOSITORY, CHECKPOINT, revision=REVISION)
             path = Path(
                 cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, CHECKPOINT, revision=REVISION)
             )

@@ -25,7 +25,7 @@ from sceneparse.evidence.depth_normals import normals_from_depth
 from sceneparse.evidence.depth_planes import planes_from_depth
 
 _SMALL_HOLE = 3  # pixels; the neighbours of a smaller hole know more than a prediction does
-_SIZEABLE = 0.006
+_SIZEABLE, _FLAT = 0.009, 0.8
 
 
 def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Size) -> Evidence:
@@ -43,6 +43,7 @@ def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Siz
 
     normals = normals_from_depth(depth, K)
     planes, parameters = planes_from_depth(depth, normals, known, K)
+    planes[~_believable(planes, predicted.planarity)[planes + 1]] = -1
     edges = np.zeros((*depth.shape, 3), np.float32) if predicted.edges is None else predicted.edges.copy()
     edges[known, OCCLUDING] = occlusions(depth, K)[known]
     depth = np.where(known, depth, _through(predicted.depth, depth, seen))
@@ -51,10 +52,8 @@ def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Siz
         _extend_into_holes(planes, parameters, ~known, predicted.embedding, depth, pixel_rays(K, size))
     on_plane = planes >= 0
     normals[on_plane] = -unit(parameters)[planes[on_plane]]
-    areas = np.bincount(planes.ravel() + 1) / planes.size
-    planarity = (areas[planes + 1] / _SIZEABLE).clip(max=1) * on_plane
     # Each plane gets its own corner of a lattice, far from every other and from the clutter's origin.
-    codes = np.stack(np.unravel_index(np.arange(len(areas)), (3,) * 5), -1) * 2 * SAME_PLANE_DISTANCE
+    codes = np.stack(np.unravel_index(np.arange(len(parameters) + 1), (3,) * 5), -1) * 2 * SAME_PLANE_DISTANCE
     embedding = codes[planes + 1].astype(np.float32)
     if predicted.embedding is not None:
         embedding = np.dstack([embedding, predicted.embedding * ~on_plane[..., None]])
@@ -64,11 +63,18 @@ def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Siz
         depth=depth,
         edges=edges,
         uncertainty=np.where(known, np.where(on_plane, 2, 10), _or(predicted.uncertainty, 20)).astype(np.float32),
-        planarity=np.where(known | on_plane, planarity, _or(predicted.planarity, 0.5)).astype(np.float32),
+        planarity=np.where(known | on_plane, on_plane, _or(predicted.planarity, 0.5)).astype(np.float32),
         embedding=embedding,
         measured=share,
         seams=None,
     )
+
+
+def _believable(planes: Array, planarity: Array | None) -> Array:
+    """By plane number plus one. Any cushion has a small flat patch, so a small plane must also look flat."""
+    shares = np.bincount(planes.ravel() + 1) / planes.size
+    looks = 1 if planarity is None else means_by_label(planes + 1, planarity, len(shares))[:, 0]
+    return (shares > _SIZEABLE) | (looks > _FLAT)
 
 
 def _or(array: Array | None, default: float) -> Array | float:

@@ -15,7 +15,7 @@ SMALLEST_SHARE = 0.0035
 _SEED_SPACING = 5
 _THRESHOLDS = (0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 1, 1, 1)
 # What each difference between two regions adds to the cost of merging them; they merge below 1.
-COSTS = {"embedding": 0.33, "degrees": 0.008, "roles": 0.35, "occlusion": 0.6, "fold": 0.5, "seam": 0.5}
+COSTS = {"embedding": 0.33, "degrees": 0.008, "roles": 0.3, "occlusion": 0.6, "fold": 0.5, "seam": 0.5}
 COSTS_WITHOUT_EMBEDDING = COSTS | {"degrees": 0.04, "occlusion": 1.5}
 COSTS_WITH_ONLY_SEAMS = COSTS | {"degrees": 0.015, "occlusion": 0.2, "seam": 1.1}
 

@@ -24,7 +24,7 @@ _FACE_ROLES = [WALL, CEILING, WALL, WALL, FLOOR, WALL]  # the faces toward +x, +
 def _boxes() -> Array:
     """Distances in camera heights, spread evenly over plausible rooms."""
     spread = qmc.Halton(6, scramble=False).random(_CANDIDATES + 1)[1:]
-    least, most = np.log([[0.4, 0.5, 1, 0.4, 1, 1], [5, 2, 6, 5, 1, 6]])
+    least, most = np.log([[0.4, 0.5, 1, 0.4, 1, 1], [5.0, 2, 6, 5, 1, 6]])
     return np.exp(least + spread * (most - least)).astype(np.float32)
 
 

@@ -1,6 +1,7 @@
 """onnxruntime sessions, with its telemetry off."""
 
 import os
+from typing import TypeAlias
 
 from sceneparse.core.errors import ModelError
 
@@ -9,7 +10,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def start_session(model: bytes, threads: int, provider: str) -> Session:

@@ -7,6 +7,7 @@ import shapely
 import trimesh
 from PIL import Image
 from trimesh.exchange.obj import export_obj
+from trimesh.exchange.ply import export_ply
 from trimesh.visual.material import PBRMaterial
 
 from sceneparse.core.geometry import Array, dot, unit
@@ -51,10 +52,9 @@ def mesh_files(scene: trimesh.Scene, path: Path) -> dict[Path, bytes | str]:
         text, extras = export_obj(scene, return_texture=True)
         return {path.with_name(name): data for name, data in extras.items()} | {path: text}
     if path.suffix == ".ply":  # one mesh, coloured by vertex
-        parts = [
-            trimesh.Trimesh(m.vertices, m.faces, visual=m.visual.to_color(), process=False) for m in scene.dump()
-        ]
-        return {path: trimesh.util.concatenate(parts).export(file_type="ply")}
+        meshes = scene.geometry.values()
+        parts = [trimesh.Trimesh(m.vertices, m.faces, visual=m.visual.to_color(), process=False) for m in meshes]
+        return {path: export_ply(trimesh.util.concatenate(parts))}
     return {path: scene.export(file_type="glb")}
 
 

@@ -16,7 +16,8 @@ from sceneparse.core.version import VERSION
 from sceneparse.learn.dataset import SUFFIXES, Frame
 from sceneparse.learn.reference import Reference, reference_of
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def fingerprint(frame: Frame) -> str:

@@ -27,7 +27,8 @@ def fit_edges(
     """Arrays for `classifier.predict`."""
     if len(features) < _FEWEST:
         raise DatasetError(f"only {len(features)} pairs of superpixels have labels; {_FEWEST} are needed")
-    arrays, random = {}, np.random.default_rng(seed)
+    arrays: dict[str, Array] = {}
+    random = np.random.default_rng(seed)
     for row in range(ROWS):
         # A band with few labels, such as one outside the crop, borrows from the bands beside it.
         distances = np.abs(rows - row)

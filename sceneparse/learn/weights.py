@@ -24,10 +24,11 @@ from sceneparse.surfaces.decoding import chosen_planes
 
 MOST_FRAMES = 48
 # Only ratios matter, so local evidence stays at 1. Each stage searches its grid with the others fixed.
-START = {"local": 1.0, "room": 0.1, "smooth": 0.1, "convex": 0.3, "concave": 0.3}
+# Fold weights past these buy no accuracy, and leave CBC seconds of work.
+START = {"local": 1.0, "room": 0.1, "smooth": 0.1, "convex": 0.1, "concave": 0.1}
 STAGES = (
-    [{"room": room, "smooth": smooth} for room in (0, 0.3, 1, 3) for smooth in (0, 0.1, 0.3)],
-    [{"convex": convex, "concave": concave} for convex in (0, 0.3, 1) for concave in (0, 0.3, 1)],
+    [{"room": room, "smooth": smooth} for room in (0.03, 0.1, 0.3) for smooth in (0.1, 0.3, 1)],
+    [{"convex": convex, "concave": concave} for convex in (0.1, 0.4) for concave in (0.1, 0.4)],
 )
 _DEGREES_PER_COVERING = 50  # one degree of error is traded for 0.02 of covering
 _SETTINGS = Settings(threads=1, time_limit=3)

@@ -61,7 +61,8 @@ def read_program(cells: nx.Graph, constraints: Iterable[Constraint], weights: Ma
     """Variables are in the order of the graph's nodes."""
 
     number = {cell: index for index, cell in enumerate(cells)}
-    ends, edges = [], []
+    ends: list[int] = []
+    edges = []
     for cell, neighbours in cells.adjacency():
         own = number[cell]
         for other, attributes in neighbours.items():

@@ -12,7 +12,7 @@ from sceneparse.core.raster import ring_edges, unique_pairs
 from sceneparse.core.records import CONCAVE, CONVEX, OCCLUDING, Border, Kind, Surface
 from sceneparse.evidence.view import View
 
-TOUCHING = 0.04  # relative step in depth under which two surfaces are taken to join
+TOUCHING = 0.05  # relative step in depth under which two surfaces are taken to join
 CLOSED = 1e-3
 _FLAT, _FLAT_CLUTTER = np.cos(np.radians([15, 30]))
 _PROBE = 0.012  # how far to each side dense evidence is read, in photo diagonals

@@ -21,12 +21,13 @@ _LOOSE = np.sin(np.radians(14))
 MEASURED_GAP = 0.025
 # What each cue adds to the log odds that two planes touch.
 ODDS = {
-    "always": 3.0,
-    "this fold": 4.0,
-    "other fold": -4.0,
-    "occlusion": -4.0,
-    "gap": -16.0,
-    "corner of the room": 1.0,
+    "always": 1.7,
+    "this fold": 5.0,
+    "other fold": -0.5,
+    "occlusion": -3.5,
+    "gap": -7.0,
+    "convex": 0.4,
+    "corner of the room": 1.2,
 }
 ODDS_WITHOUT_DEPTH = {
     "always": 0.8,
@@ -68,12 +69,10 @@ def find_contacts(arcs: list[Arc], planes: Planes, roles: Array, edges: Array, v
         evidence = sampled(edges, arc.points)
         joins = 1.1 - evidence[:, OCCLUDING] + evidence[:, :OCCLUDING].max(-1)
         vanishing_point = K @ np.cross(*normals[pair])
-        if run := _straight_run(arc.points, joins, vanishing_point, exact=snapped[pair].all()):
+        if run := _straight_run(arc.points, joins, vanishing_point, exact=all(snapped[pair])):
             start, stop, ends = run
             seen = evidence[start : stop + 1].mean(0)
-            confidence = _confidence(
-                _cues(pair, run, arc, seen, planes, roles, K), planes.measured[pair].all(), view
-            )
+            confidence = _confidence(_cues(pair, ends, seen, planes, roles, K), all(planes.measured[pair]), view)
             contacts.append(Contact(number, start, stop, ends, confidence))
     return contacts
 
@@ -119,10 +118,7 @@ def _cross(a: Array, b: Array) -> Array:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
-def _cues(
-    pair: list[int], run: tuple[int, int, Array], arc: Arc, seen: Array, planes: Planes, roles: Array, K: Array
-) -> dict[str, float]:
-    start, stop, ends = run
+def _cues(pair: list[int], ends: Array, seen: Array, planes: Planes, roles: Array, K: Array) -> dict[str, float]:
     rays = rays_through(K, ends)
     (dx, dy, _), middle = rays[1] - rays[0], rays.mean(0)
     concave = bool(is_concave(planes.p[pair[0]], planes.p[pair[1]], middle, np.array([dy, -dx, 0])))
@@ -138,7 +134,6 @@ def _cues(
         "on the floor": concave and FLOOR in roles[pair],
         "object against the shell": shell.sum() == 1 and not (concave and FLOOR in roles[pair]),
         "log length": np.log(np.hypot(*(ends[1] - ends[0])) / 40),
-        "share of the border": (stop - start) / len(arc.points),
     }
 
 

@@ -8,8 +8,7 @@ from sceneparse.core.records import FLOOR, OBJECT, SAME_PLANE_DISTANCE
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.planes import Planes
 
-GAP, MEASURED_GAP, FLOOR_GAP = 0.06, 0.015, 0.2  # relative to depth
-DISTANCE = 1.0
+GAP, MEASURED_GAP, FLOOR_GAP = 0.06, 0.008, 0.2  # relative to depth
 
 
 def coplanar_groups(planes: Planes, roles: Array, view: View) -> tuple[Array, Array]:
@@ -31,9 +30,9 @@ def coplanar_groups(planes: Planes, roles: Array, view: View) -> tuple[Array, Ar
         close &= ~neighbours & (roles != OBJECT)
     else:
         codes = planes.means(maps.embedding)
-        near = np.linalg.norm(codes - codes[:, None], axis=-1) < DISTANCE * SAME_PLANE_DISTANCE
+        near = np.linalg.norm(codes - codes[:, None], axis=-1) < SAME_PLANE_DISTANCE
         close &= ~neighbours & (near | measured)
-    level = (gaps < np.where(measured, 2 * MEASURED_GAP, FLOOR_GAP)) | (maps.depth is None)
+    level = (gaps < np.where(measured, 4 * MEASURED_GAP, FLOOR_GAP)) | (maps.depth is None)
     joined = alike & (close | (level & (roles == FLOOR)))
 
     leaders = np.full(count, -1)

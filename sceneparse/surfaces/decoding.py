@@ -46,7 +46,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     order = np.argsort(-shapely.area(polygons), kind="stable")
     to_photo = scaling(view.working_size, view.photo.size)
     polygons, owners = shapely.transform(polygons[order], lambda xy: transformed(to_photo, xy)), owners[order]
-    planes = made_possible(planes, floor, polygons, owners, view)
+    planes = made_possible(planes, roles, floor, polygons, owners, view)
 
     pieces = rasterized(polygons, view.photo.size, view.size)
     planar = planes.planar[owners][pieces]

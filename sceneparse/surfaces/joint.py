@@ -18,9 +18,9 @@ from sceneparse.surfaces.arcs import OUTSIDE, Arc
 from sceneparse.surfaces.contacts import Contact
 from sceneparse.surfaces.planes import Planes, assumed_depth
 
-PREDICTED, MEASURED, ASSUMED = 0.05, 0.003, 0.5  # deviations of a plane that fills 2 % of the photo
+PREDICTED, MEASURED, ASSUMED = 0.035, 0.003, 0.5  # deviations of a plane that fills 2 % of the photo
 TILT = 0.04
-CONTACT, COPLANAR, COLLINEAR, ORDER, SOLID = 0.002, 0.05, 0.1, 0.03, 0.02
+CONTACT, COPLANAR, COLLINEAR, ORDER, SOLID = 0.003, 0.05, 0.1, 0.03, 0.02
 OCCLUSION_STEP = 0.06
 _LETTING_GO = (0.4, 0.2, 0.1, 0.05, 0.03, 0.02, 0.02, 0.02, 0.02)
 _FARTHEST = 2.5  # times the depth of the evidence

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from sceneparse.core.geometry import Array, dot, fit_within, resized, size_of
+from sceneparse.core.geometry import Array, dot, fit_within, means_by_label, resized, size_of
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
 from sceneparse.surfaces.dense import label_map
@@ -33,7 +33,9 @@ def soft_mask(parsed: Parsed, surface: Surface, photo: Array) -> Array:
     allowed = _grown(own, objects, reach) & (likeness > 0.3)
     slope = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, _CROSS).sum(-1)
     even = slope < 2 + 3 * np.median(slope[core]) if core.any() else own
-    rough = likeness * _grown(_grown(core & allowed, allowed & even, 4 * reach), allowed, 3)
+    count, fields = cv2.connectedComponents((allowed & even).view(np.uint8), connectivity=4)
+    trusted = means_by_label(fields, core, count)[:, 0] > 0.5  # not a framed picture that the core laps into
+    rough = likeness * _grown(_grown(core & (fields > 0) & trusted[fields], fields > 0, 4 * reach), allowed, 3)
     slopes, intercepts = _local_linear_fit(small, rough.astype(np.float32))
     mask = resized(intercepts, size_of(photo)).copy()
     for channel in range(3):

@@ -13,7 +13,7 @@ from sceneparse.evidence.regions import pixel_features
 from sceneparse.surfaces.arcs import Arc
 
 # Lengths are in pixels of the working image.
-REACH = 4
+REACH = 3
 _DEFAULT_EDGE = 8  # grey levels: a fainter edge in the photo does not move a border
 _SHORTEST_LINE, _SHORTEST_RUN = 18, 10
 SETTLING = 2

@@ -56,7 +56,7 @@ def _segment_density(view: View, size: tuple[int, int]) -> Array:
     axes = axis_of(view.segments, view.vanishing_points)
     for axis in range(3):
         cv2.polylines(drawn[axis], list(view.segments[axes == axis].round().astype(np.int32)), False, 255)
-    return resized(np.dstack(drawn).astype(np.float32), size)
+    return resized(np.moveaxis(drawn, 0, -1).astype(np.float32), size)
 
 
 def _gradient_density(view: View, size: tuple[int, int]) -> Array:

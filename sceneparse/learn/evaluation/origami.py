@@ -76,7 +76,9 @@ def _measure(frame: Frame, source: str, evaluation: Evaluation) -> dict[str, Arr
         normals = {RAW: view.maps.normals, SNAPPED: snapped} | {
             name: scene.normals for name, scene in scenes.items()
         }
-        maps = {name: normal_errors(array, reference).astype(np.float16) for name, array in normals.items()}
+        maps: dict[str, Array] = {
+            name: normal_errors(array, reference).astype(np.float16) for name, array in normals.items()
+        }
         maps["on plane"] = sizeable_planes(reference) >= 0
         maps["ours"], maps["relaxed"] = scenes[FULL].confidence, decidedness(scenes[FULL].cells, view)
         pixels = {

@@ -39,7 +39,7 @@ def _load(path: Path, hide: bool) -> dict[str, Array]:
     points = rays / rays[..., 2:] * view["depth"][..., None]
     planes = _coplanar_merged(sample["planes"] + 1, view["normals"], points, view["roles"])
     instances = np.where(sample["planes"] >= 0, planes, -2 - sample["classes"])
-    return view | {"instances": instances, "log_focal": np.float32(np.log(K[0, 0] / TYPICAL_FOCAL))}
+    return view | {"instances": instances, "log_focal": np.array(np.log(K[0, 0] / TYPICAL_FOCAL), np.float32)}
 
 
 def _coplanar_merged(patches: Array, normals: Array, points: Array, roles: Array) -> Array:

@@ -47,7 +47,7 @@ def fit_head(samples: list[tuple[Path, Size]], epochs: int, seed: int, cache: Pa
         batch = _tensors(batches[step], _HIDDEN_CAMERAS)
         parts = losses(dict(zip(OUTPUTS, head(*(batch[name] for name in _INPUTS)), strict=True)), batch)
         head.zero_grad()
-        sum(WEIGHTS[name] * loss for name, loss in parts.items()).backward()
+        torch.stack([WEIGHTS[name] * loss for name, loss in parts.items()]).sum().backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 3.0)
         for optimizer in optimizers:
             optimizer.param_groups[0]["lr"] = _RATE * min((step + 1) / 60, 1, 1.25 * (1 - step / len(batches)))

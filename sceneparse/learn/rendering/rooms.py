@@ -25,7 +25,9 @@ def box_room(extent: Array, random: Generator) -> Room:
     faces = [Face(y, 0, FLOOR, floor), Face(-y, extent[1], CEILING, ceiling)]
     for normal in (x, -x, z, -z):
         material = wall if random.random() < 0.85 else made_of.paint(random, 0.7, 0.4)
-        faces.append(Face(normal, abs(normal @ extent), WALL, material, list(_wall_patches(random, extent))))
+        faces.append(
+            Face(normal, float(abs(normal @ extent)), WALL, material, list(_wall_patches(random, extent)))
+        )
     lamps = random.uniform([-0.6, 0.55, -0.6], [0.6, 0.85, 0.6], (2, 3)) * extent
     return Room(faces, [], lamps, extent)
 
@@ -41,10 +43,10 @@ def random_room(random: Generator) -> Room:
     if not corridor and random.random() < 0.2:
         normal = unit(np.array([random.choice([-1, 1]), -random.uniform(0.8, 2.5), 0]))
         knee = np.array([-np.sign(normal[0]) * extent[0], random.uniform(1.3, 2.1), 0])
-        faces.append(Face(normal, -normal @ knee, CEILING, faces[1].material))
+        faces.append(Face(normal, float(-normal @ knee), CEILING, faces[1].material))
     if not corridor and random.random() < 0.15:
         normal = unit(np.array([random.choice([-1, 1]), 0, 1]))
-        faces.append(Face(normal, np.abs(normal) @ extent - random.uniform(0.5, 1), WALL, wall))
+        faces.append(Face(normal, float(np.abs(normal) @ extent) - random.uniform(0.5, 1), WALL, wall))
     if random.random() < 0.4:
         corner = random.uniform(0.5, 1.2, 2)
         faces[0].patches.append(Patch(tuple(-corner), tuple(corner), made_of.fabric(random)))

@@ -1,0 +1,90 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from rooms import CORNER_POSE, bare_room, box, show, with_solids
+
+import sceneparse
+from sceneparse.core.geometry import centred_intrinsics
+from sceneparse.learn.rendering.rooms import looking
+
+
+def axis_error(scene, shown):
+    cosines = np.abs(scene.camera.axes @ shown.pose[:3, :3].T).max(1)
+    return np.degrees(np.arccos(cosines.clip(max=1))).max()
+
+
+@pytest.mark.parametrize("angles", [(0, 0, 0), (30, -10, 0), (20, -55, 0), (-25, 40, 0), (15, -5, 30)])
+def test_room_axes_are_found_with_points_at_infinity_pitch_and_roll(angles):
+    shown = show(bare_room(), looking(np.array([0.4, 1.3, 1.5]), *angles), fov=85)
+    scene = shown.parse()
+    assert axis_error(scene, shown) < 0.5
+    assert scene.camera.axes[1] @ shown.pose[1, :3] > 0.999
+    assert np.linalg.det(scene.camera.axes) == pytest.approx(1)
+    assert scene.camera.axes[2, 2] < 0
+
+
+def test_normals_alone_give_the_axes_of_a_room_with_no_lines(room):
+    scene = sceneparse.parse(np.full_like(room.image, 128), intrinsics=room.K, evidence=room.exact)
+    assert axis_error(scene, room) < 0.5
+
+
+@pytest.mark.parametrize("fov", [60, 80, 105])
+def test_the_focal_length_is_estimated(fov):
+    shown = show(with_solids(box((-1, 0, -1.7), (0.2, 0.8, -1))), CORNER_POSE, fov)
+    camera = sceneparse.parse(shown.image).camera
+    assert camera.source == "estimated"
+    assert camera.K[0, 0] == pytest.approx(shown.K[0, 0], rel=0.05)
+
+
+def test_straightened_verticals_move_the_principal_point():
+    K = centred_intrinsics(300, (480, 360))
+    K[1, 2] -= 70
+    shown = show(with_solids(box((-1, 0, -1.7), (0.2, 0.8, -1))), looking(np.array([1, 1.5, 1.5]), 30, 0), K=K)
+    assert pytest.approx(K, abs=15) == sceneparse.parse(shown.image).camera.K
+
+
+def tagged(image, millimetres, stated_size):
+    exif = Image.Exif()
+    tags = exif.get_ifd(ExifTags.IFD.Exif)
+    tags[ExifTags.Base.FocalLengthIn35mmFilm] = millimetres
+    tags[ExifTags.Base.ExifImageWidth], tags[ExifTags.Base.ExifImageHeight] = stated_size
+    Image.fromarray(image).save(data := io.BytesIO(), "JPEG", quality=95, exif=exif)
+    return data.getvalue()
+
+
+def test_exif_is_used_for_a_resized_copy(room):
+    camera = sceneparse.parse(tagged(room.image, 23, (4000, 3000))).camera
+    assert camera.source == "exif"
+    assert camera.K[0, 0] == pytest.approx(23 * 600 / 43.27, rel=1e-3)
+
+
+@pytest.mark.parametrize(("millimetres", "stated_size"), [(23, (6000, 4000)), (13, (4000, 3000))])
+def test_exif_left_over_from_a_crop_is_not(room, millimetres, stated_size):
+    assert sceneparse.parse(tagged(room.image, millimetres, stated_size)).camera.source == "estimated"
+
+
+def test_fov_is_horizontal(room):
+    camera = room.parse(intrinsics=None, fov=75).camera
+    assert camera.source == "given" and pytest.approx(room.K) == camera.K
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fov": 1.2},
+        {"fov": 180},
+        {"fov": "wide"},
+        {"fov": 60, "intrinsics": np.eye(3)},
+        {"intrinsics": np.eye(3)},
+        {"intrinsics": [500, 500, 240, 180]},
+        {"intrinsics": [[500, 0, 0], [0, 500, 0], [240, 180, 1]]},
+        {"intrinsics": [[3000, 0, 2000], [0, 3000, 1500], [0, 0, 1]]},
+        {"intrinsics": [[500, 0, 240], [0, -500, 180], [0, 0, 1]]},
+        {"intrinsics": np.full((3, 3), np.nan)},
+    ],
+)
+def test_impossible_cameras_are_refused(room, options):
+    with pytest.raises(sceneparse.InputError, match=r"fov|intrinsics"):
+        sceneparse.parse(room.image, **options)
