@@ -31,6 +31,7 @@ from sceneparse.solver.solving import solve
 from sceneparse.surfaces.decoding import decode_cells
 
 SOURCES = ("network", "primitives")
+_NEAR_ENOUGH = 0.04  # a guessed lens this close to the estimate gave the same evidence
 
 
 class Source(Protocol):
@@ -112,8 +113,13 @@ def look(
         settings = replace(settings, free_cells=not published or metres is not None)
     source = _source(photo, evidence, model, settings)
     segments = detect_segments(photo.working)
-    K, origin = (K, "given") if K is not None else _lens(photo, source, segments)
-    maps = source(K)
+    if K is None:
+        maps, guess = source.guess()
+        K, origin = _lens(photo, maps, guess, segments)
+        if np.abs(K - guess).max() > _NEAR_ENOUGH * K[0, 0]:
+            maps = source(K)
+    else:
+        maps, origin = source(K), "given"
     if published if settings.structural_edges is None else settings.structural_edges:
         maps = with_structural_edges(maps, photo.working, model)
     if metres is not None:
@@ -135,8 +141,7 @@ def _source(photo: Photo, evidence: str | EvidenceFunction, model: Model, settin
     return PrimitivesSource(photo, model)
 
 
-def _lens(photo: Photo, source: Source, segments: Array) -> tuple[Array, str]:
-    maps, guess = source.guess()
+def _lens(photo: Photo, maps: Evidence, guess: Array, segments: Array) -> tuple[Array, str]:
     to_working = scaling(photo.size, size_of(photo.working))
     seen = calibration.observe(segments, maps.normals, maps.uncertainty)
     estimate = calibration.fit_lens(seen, to_working @ guess)

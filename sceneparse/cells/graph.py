@@ -1,6 +1,6 @@
 """The cell graph: everything that the solver needs, as attributes of one networkx graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import networkx as nx
@@ -11,6 +11,7 @@ from sceneparse.cells.free import FreeCell, free_cells
 from sceneparse.cells.grids import Grids, make_grids
 from sceneparse.cells.overlaps import exclusive_pairs
 from sceneparse.core.geometry import Array
+from sceneparse.core.raster import unique_pairs
 from sceneparse.evidence.room_boxes import room_orientations
 from sceneparse.evidence.view import View
 
@@ -42,17 +43,25 @@ def build_cells(view: View, ranker: Array, weights: Mapping[str, float]) -> nx.G
     ]
     nodes += _free_nodes(free, grids, view, rivals, unaries, pair_terms)
 
-    edges: dict[tuple[int, int], dict[str, Any]] = {}
-    for name, (pairs, values) in pair_terms.items():
-        for a, b, value in zip(*pairs[values > 0].T.tolist(), values[values > 0].tolist(), strict=True):
-            edges.setdefault((a, b), {"potentials": {}, "exclusive": False})["potentials"][name] = value
-    for a, b in rivals.tolist():
-        edges.setdefault((a, b), {"potentials": {}})["exclusive"] = True
-
     cells = nx.Graph(view=view, weights=dict(weights), time_limit=view.settings.time_limit)
     cells.add_nodes_from(enumerate(nodes))
-    cells.add_edges_from((a, b, attributes) for (a, b), attributes in edges.items())
+    cells.add_edges_from(_edges(pair_terms, rivals))
     return cells
+
+
+def _edges(pair_terms: dict[str, tuple[Array, Array]], rivals: Array) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """Lazily, since ten thousand spare dictionaries would set off the garbage collector."""
+    pairs, rows = unique_pairs(
+        *np.vstack([rivals, *(pairs[values > 0] for pairs, values in pair_terms.values())]).T
+    )
+    exclusive = np.bincount(rows[: len(rivals)], minlength=len(pairs)) > 0
+    named: list[dict[str, float]] = [{} for _ in range(len(pairs))]
+    remaining = iter(rows[len(rivals) :].tolist())
+    for name, (_, values) in pair_terms.items():
+        for value, row in zip(values[values > 0].tolist(), remaining, strict=False):
+            named[row][name] = value
+    for a, b, own, rival in zip(*pairs.T.tolist(), named, exclusive.tolist(), strict=True):
+        yield a, b, {"potentials": own, "exclusive": rival}
 
 
 def _free_nodes(

@@ -19,7 +19,8 @@ def exclusive_pairs(polygons: Array, layers: Array, rule: str) -> Array:
     bounds = shapely.bounds(polygons)
     low, high = bounds[:, :2].copy(), bounds[:, 2:].copy()
     tree = Index(
-        (np.arange(len(polygons)), low, high), properties=Property(leaf_capacity=16, near_minimum_overlap_factor=8)
+        (np.arange(len(polygons)), low, high),
+        properties=Property(leaf_capacity=8, index_capacity=8, near_minimum_overlap_factor=4),
     )
     if rule == "centre":
         low = high = centres_of(polygons)

@@ -5,12 +5,11 @@ Areas are in percent of the photo. A pair's reward is weighted by its smaller ce
 
 import cv2
 import numpy as np
-from scipy import sparse
 
 from sceneparse.cells.grids import Grids
 from sceneparse.core.folds import is_concave
-from sceneparse.core.geometry import Array, means_by_label, resized
-from sceneparse.core.raster import border_pixels, unique_pairs
+from sceneparse.core.geometry import Array, dot, means_by_label, resized
+from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
 from sceneparse.evidence.depth_edges import ORIENTATIONS
 from sceneparse.evidence.view import View
 
@@ -53,11 +52,12 @@ def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
     )
     joined = np.exp(-_BETA * means_by_label(rows, edges.flat[np.hstack(sides)].max(0), len(pairs))[:, 0])
     lab = cv2.cvtColor(resized(view.photo.working, view.size), cv2.COLOR_RGB2LAB).astype(int) * _BINS // 256
-    bins = np.tile((lab @ _BINS ** np.arange(3)).ravel(), 3)
+    bins = np.tile(renumbered(lab @ _BINS ** np.arange(3)).ravel(), 3)
     cells = grids.index.ravel()
-    histograms = sparse.csr_array((1 / np.bincount(cells)[cells], (cells, bins)), (len(grids), _BINS**3))
-    a, b = histograms[pairs[:, 0]], histograms[pairs[:, 1]]
-    chi_squared = 1 - 2 * (a * b * (a + b).power(-1)).sum(1)
+    used = bins.max() + 1
+    counts = np.bincount(cells * used + bins, minlength=len(grids) * used).reshape(-1, used).astype(np.float32)
+    a, b = (counts / counts.sum(1, keepdims=True))[pairs.T]
+    chi_squared = 1 - 2 * dot(a, b / (a + b + 1e-9))
     return pairs, joined * np.exp(-(chi_squared**2)) * areas_of(grids)[pairs].min(1)
 
 

@@ -80,9 +80,9 @@ class _Graph:
     def normalized(self, x: str) -> str:
         return self.add("LayerNormalization", x, np.ones(WIDTH, "f"), epsilon=1e-6)
 
-    def model(self, source: str, result: str) -> bytes:
-        inputs, outputs = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, None)] for n in (source, result))
-        graph = helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants)
+    def model(self, sources: tuple[str, ...], result: str) -> bytes:
+        *inputs, output = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in (*sources, result))
+        graph = helper.make_graph(self.nodes, "encoder", inputs, [output], self.constants)
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
@@ -112,13 +112,16 @@ def _block(graph: _Graph, x: str, weights: dict[str, Array]) -> str:
 
 
 def _transformer(weights: dict[str, Array], quantized: bool) -> bytes:
-    graph, x, taps = _Graph(quantized), "tokens", []
+    # Even the patches' projection is in the graph: NumPy's BLAS threads would spin on through the whole run.
+    graph, taps = _Graph(quantized), []
+    projection = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0).reshape(-1, WIDTH)
+    x = graph.add("Add", graph.add("MatMul", "patches", projection), "positions")
     for number in range(max(TAPPED_BLOCKS) + 1):
         prefix = f"encoder.layer.{number}."
         x = _block(graph, x, {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)})
         if number in TAPPED_BLOCKS:
             taps.append(graph.normalized(x))
-    return graph.model("tokens", graph.add("Concat", *taps, axis=-1))
+    return graph.model(("patches", "positions"), graph.add("Concat", *taps, axis=-1))
 
 
 class Encoder:
@@ -128,22 +131,24 @@ class Encoder:
         weights = read_checkpoint()
         quantized = provider == "CPUExecutionProvider"  # other providers lack the 8-bit operator
         self._session = start_session(_transformer(weights, quantized), threads, provider)
-        projection = weights["embeddings.patch_embeddings.projection.weight"]
-        self._projection = projection.transpose(2, 3, 1, 0).reshape(-1, WIDTH)
         positions = weights["embeddings.position_embeddings"][0]
-        self._class_token = weights["embeddings.cls_token"][0] + positions[0]
+        class_token = weights["embeddings.cls_token"][0] + positions[0]
         square = (positions[1:] + weights["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)
 
         @lru_cache(8)
         def positions_for(grid: Size) -> Array:
             parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in np.split(square, 96, -1)]
-            return np.dstack(parts).reshape(-1, WIDTH)
+            return np.vstack([class_token, np.dstack(parts).reshape(-1, WIDTH)])
 
         self._positions_for = positions_for
 
     def __call__(self, image: Array) -> Array:
         rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
         patches = ((image - _MEAN) / _DEVIATION).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
-        tokens = patches.reshape(rows * columns, -1) @ self._projection + self._positions_for((columns, rows))
-        (features,) = self._session.run(None, {"tokens": np.vstack([self._class_token, tokens])[None]})
+        patches = np.pad(
+            patches.reshape(1, rows * columns, -1), ((0, 0), (1, 0), (0, 0))
+        )  # none for the class token
+        (features,) = self._session.run(
+            None, {"patches": patches, "positions": self._positions_for((columns, rows))}
+        )
         return features[0, 1:].reshape(rows, columns, FEATURES)

@@ -29,7 +29,14 @@ def _boxes() -> Array:
 
 
 def _faces(directions: Array, boxes: Array) -> Array:
-    return (np.dstack([directions, -directions]).astype(np.float32) / boxes[:, None, None]).argmax(-1)
+    forward, distances = directions > 0, boxes[:, None, None]
+    x, y, z = (
+        np.abs(directions[..., i], dtype=np.float32)
+        / np.where(forward[..., i], distances[..., i], distances[..., i + 3])
+        for i in range(3)
+    )
+    faces = np.arange(3) + 3 * ~forward
+    return np.where((x >= y) & (x >= z), faces[..., 0], np.where(y >= z, faces[..., 1], faces[..., 2]))
 
 
 def candidates(view: View) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sceneparse.camera.segments import axis_of, lengths_of
+from sceneparse.camera.segments import lengths_of, misalignment
 from sceneparse.core.geometry import Array, degrees_between
 from sceneparse.evidence.view import View
 
@@ -21,13 +21,19 @@ def pixel_confidence(normals: Array, planar: Array, decided: Array, view: View) 
 
 
 def reliability(confidence: Array, view: View) -> float:
-    """0 to 1: confident evidence, in a picture whose straight lines run along more than one room axis."""
-    axes = axis_of(view.segments, view.vanishing_points)
-    lengths = (lengths_of(view.segments) - 12).clip(0)
-    along = np.sort(np.bincount(axes + 1, lengths, 4)[1:])
-    structure = 1 - np.exp(-(along[0] + along[1]) / 150)
-    order = np.clip(along.sum() / (lengths.sum() + 1) / 0.5, 0, 1)
-    lines = structure * order
+    """0 to 1: confident evidence of a room. Each sign of one counts in full from the level that rooms reach."""
+    lengths = lengths_of(view.segments)
+    sines, long = np.abs(misalignment(view.segments, view.vanishing_points)), (lengths - 20).clip(0)
+    along = np.sort(np.bincount(sines.argmin(0), long * (sines.min(0) < 0.008 + 0.5 / lengths), 3))
+    cosines = view.cosines()
+    commonest = np.bincount(cosines.argmax(-1).ravel()).max() / confidence.size
+    signs = {
+        "lines along several axes": (along[0] + along[1]) / 350,
+        "few other lines": (along.sum() / (long.sum() + 1) - 0.15) / 0.3,
+        "normals along the axes": (cosines.max(-1) > np.cos(np.radians(15))).mean() / 0.45,
+        "more than one orientation": 0.25 + (1 - commonest) / 0.2,
+    }
+    room = np.clip(list(signs.values()), 0, 1).prod()
     if view.maps.measured is not None:
-        lines = max(lines, float((view.maps.measured > 0).mean()))
-    return float(np.clip((confidence.mean() - 0.2) / 0.5, 0, 1) ** 0.5 * lines)
+        room = max(room, (view.maps.measured > 0).mean())
+    return float(np.clip((confidence.mean() - 0.2) / 0.5, 0, 1) ** 0.5 * room)
