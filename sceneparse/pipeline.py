@@ -15,7 +15,7 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, centred_intrinsics, scaling, size_of
 from sceneparse.core.model import Model
-from sceneparse.core.records import CEILING, FLOOR, Camera, Evidence
+from sceneparse.core.records import Camera, Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.custom import CustomSource, EvidenceFunction
 from sceneparse.evidence.measured import with_measured_depth
@@ -127,10 +127,9 @@ def look(
     seen = calibration.observe(segments, maps.normals, maps.uncertainty)
     pose = np.eye(4)
     axes = calibration.fit_axes(seen, scaling(photo.size, size_of(photo.working)) @ K).axes
-    pose[:3, :3] = calibration.room_axes(axes, _upward(maps))
-    return View(
-        photo, Camera(K, pose, origin).at_height(settings.camera_height), segments, maps.rounded(), settings
-    )
+    pose[:3, :3] = calibration.room_axes(axes, calibration.upward_of(maps))
+    camera = Camera(K, pose, origin).at_height(settings.camera_height)
+    return View(photo, camera, segments, maps.rounded(), settings)
 
 
 def _source(photo: Photo, evidence: str | EvidenceFunction, model: Model, settings: Settings) -> Source:
@@ -150,11 +149,3 @@ def _lens(photo: Photo, maps: Evidence, guess: Array, segments: Array) -> tuple[
         if not calibration.contradicts(seen, estimate, to_working @ stated):
             return stated, "exif"
     return np.linalg.inv(to_working) @ estimate.K, "estimated"
-
-
-def _upward(maps: Evidence) -> Array:
-    """The top of the photo, unless floor and ceiling say that the camera is pitched steeply."""
-    upward = np.array([0, -0.02, 0])
-    if maps.roles is None:
-        return upward
-    return upward + (maps.normals * (maps.roles[..., FLOOR] - maps.roles[..., CEILING])[..., None]).mean((0, 1))

@@ -5,10 +5,11 @@ from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.manhattan import Fit, Observations, best_fit, starting_frames
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area, unit
+from sceneparse.core.records import CEILING, FLOOR, Evidence
 
 _FIXED = 1e-5
 FOCAL_SPREAD = 0.04
-SHIFT_SPREAD, SHIFT_GAIN = 0.1, 4.0
+SHIFT_SPREAD, SHIFT_GAIN = 0.1, 6.0
 STALE_GAIN = 12.0
 _ZOOMS = np.log([0.5, 0.7, 1, 1.4])
 
@@ -56,6 +57,15 @@ def contradicts(seen: Observations, estimate: Fit, K: Array) -> bool:
     """Whether the picture rules out `K`, as it does when a crop kept its EXIF tags."""
     differs = abs(np.log(estimate.K[0, 0] / K[0, 0])) > 0.2 or abs(estimate.K[1, 2] - K[1, 2]) > 0.05 * K[1, 1]
     return differs and estimate.score > fit_axes(seen, K).score + STALE_GAIN
+
+
+def upward_of(evidence: Evidence) -> Array:
+    """The top of the photo, unless a sure floor or ceiling says that the camera is pitched steeply."""
+    upward = np.array([0, -0.03, 0])
+    if evidence.roles is None:
+        return upward
+    sure = (evidence.roles > 0.7).astype(np.float32)
+    return upward + (evidence.normals * (sure[..., FLOOR] - sure[..., CEILING])[..., None]).mean((0, 1))
 
 
 def room_axes(axes: Array, upward: Array) -> Array:

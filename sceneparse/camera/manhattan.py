@@ -19,6 +19,7 @@ _NUDGES = Rotation.from_rotvec(np.vstack([np.zeros(3), _STEP * np.eye(3), np.zer
 _LENS_NUDGES = np.vstack([np.zeros((4, 2)), _STEP * np.eye(2)])
 END_POINT_PIXELS, LINE_RADIANS = 0.3, 0.009
 NORMAL_RADIANS, NORMAL_VOTES = 0.12, 30.0
+CHOOSING_VOTES = 120.0  # between frames normals count for more: the folds of a curtain can fake a vanishing point
 OUTLIER = 0.25
 LENS_TAIL = 0.12  # past this the prior gives way: a guessed lens is usually close, and sometimes far off
 START_LINES, _LONGEST = 0.5, 150
@@ -62,7 +63,7 @@ def starting_frames(seen: Observations, K: Array, count: int) -> Array:
         second = np.cos(angles) * first + np.sin(angles) * np.cross(hub, first)
         frames.append(np.stack([np.broadcast_to(hub, second.shape), second, np.cross(hub, second)], 1))
     candidates, chosen = np.concatenate(frames), []
-    scores = NORMAL_VOTES * np.exp((((candidates @ normals.T) ** 2).max(1) - 1) / 0.05) @ seen.weights
+    scores = CHOOSING_VOTES * np.exp((((candidates @ normals.T) ** 2).max(1) - 1) / 0.05) @ seen.weights
     scores += START_LINES * line_support(candidates, 0.04).max(1) @ votes
     for _ in range(count):
         chosen.append(candidates[scores.argmax()])
@@ -108,7 +109,8 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
     scores = (
-        np.log1p(line_fits / OUTLIER) @ line_votes + NORMAL_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
+        np.log1p(line_fits / OUTLIER) @ line_votes
+        + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
     scores -= 0.5 * LENS_TAIL**2 * np.log1p((lens / LENS_TAIL) ** 2) @ stiffness
     best = scores.argmax()
