@@ -1,0 +1,104 @@
+"""Each stage alone, and the solver and the vanishing points beside their alternatives."""
+
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+import sceneparse
+from sceneparse.camera import calibration
+from sceneparse.camera.segments import detect_segments
+from sceneparse.core.model import Model
+from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.primitives.source import PrimitivesSource
+from sceneparse.photo import read_photo
+from sceneparse.pipeline import cells_of
+from sceneparse.solver.cbc import linearized
+from sceneparse.solver.program import read_program
+
+
+@pytest.fixture
+def view(scene):
+    return scene.cells.graph["view"]
+
+
+def test_read(timed, photos):
+    timed(lambda: read_photo(photos["0.3MP"]))
+
+
+def test_encoder(timed, view):
+    timed(lambda: NetworkSource(view.photo, Model.open(), view.settings))
+
+
+def test_head(timed, view):
+    timed(NetworkSource(view.photo, Model.open(), view.settings).guess)
+
+
+def test_primitives(timed, view):
+    timed(lambda: PrimitivesSource(view.photo, Model.open()))
+
+
+def test_structural_edges(timed, photos):
+    timed(lambda: sceneparse.structural_edges(photos["0.3MP"]))
+
+
+@pytest.mark.parametrize("fit", [calibration.fit_axes, calibration.fit_lens], ids=["axes", "lens"])
+def test_vanishing_points(timed, view, fit):
+    def find():
+        seen = calibration.observe(detect_segments(view.photo.working), view.evidence.normals, None)
+        return fit(seen, view.intrinsics(view.working_size))
+
+    timed(find)
+
+
+LU_VP = """
+import sys, cv2
+from lu_vp_detect import VPDetection
+image = cv2.imread(sys.argv[1])
+for _ in sys.stdin:
+    VPDetection(30, None, float(sys.argv[2]), 0).find_vps(image)
+    print(flush=True)
+"""
+
+
+def test_lu_vp_detect(timed, photos, scene, request):
+    python = request.config.getoption("--lu-vp-python") or pytest.skip("needs --lu-vp-python")
+    command = [python, "-c", LU_VP, photos["0.3MP"], str(scene.camera.K[0, 0])]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as other:
+        assert timed(lambda: other.stdin.write(b"\n") and other.stdout.readline())
+
+
+def test_cells(timed, view):
+    timed(lambda: cells_of(replace(view), Model.open(), "network"))
+
+
+def test_solve(timed, scene):
+    timed(lambda: sceneparse.solve(scene.cells))
+
+
+def test_plain_cbc(timed, scene):
+    """The whole linearized program, with pair rows for exclusion and CBC's defaults."""
+
+    def solve():
+        model, variables = linearized(read_program(scene.cells, (), scene.cells.graph["weights"]), relaxed=True)
+        for variable in variables:
+            variable.var_type = "B"
+        model.optimize()
+        return model.objective_value
+
+    assert timed(solve, 1) == pytest.approx(scene.solution.objective, rel=1e-5)
+
+
+def test_decode(timed, scene):
+    timed(lambda: sceneparse.decode(scene.cells))
+
+
+@pytest.mark.parametrize("rays", [32, 128])
+def test_cells_to_scene(timed, benchmark, view, rays):
+    def work():
+        settings = replace(view.settings, exterior_rays=rays, interior_rays=2 * rays)
+        cells = cells_of(replace(view, settings=settings), Model.open(), "network")
+        sceneparse.solve(cells)
+        return sceneparse.decode(cells)
+
+    benchmark.extra_info["cells"] = len(timed(work, 3).cells)
