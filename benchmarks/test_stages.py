@@ -93,7 +93,7 @@ def test_decode(timed, scene):
     timed(lambda: sceneparse.decode(scene.cells))
 
 
-@pytest.mark.parametrize("rays", [32, 128])
+@pytest.mark.parametrize("rays", [32, 116])
 def test_cells_to_scene(timed, benchmark, view, rays):
     def work():
         settings = replace(view.settings, exterior_rays=rays, interior_rays=2 * rays)

@@ -7,7 +7,8 @@ import pytest
 from sceneparse import Constraint, InputError, Settings, SolverError, solve
 from sceneparse.solver import solving
 from sceneparse.solver.cbc import Outcome, solve_with_cbc
-from sceneparse.solver.program import read_program
+from sceneparse.solver.program import Program, read_program
+from sceneparse.solver.roof_duality import integer_scale
 
 
 def random_cells(seed, penalties):
@@ -65,6 +66,12 @@ def test_a_huge_potential_does_not_round_the_others_away():
     cells = random_cells(0, penalties=False)
     cells.nodes["a"]["potentials"]["veto"] = -1e9
     assert solve(cells).objective == pytest.approx(brute_force(cells), abs=1e-5)
+
+
+def test_many_small_cells_are_still_presolved():
+    sizes = np.random.default_rng(0).lognormal(0, 2, 200_000)
+    none = np.zeros((0, 2), int)
+    assert integer_scale(Program(sizes, none, np.zeros(0), none)) is not None
 
 
 def test_a_full_program_matches_plain_cbc(predicted):

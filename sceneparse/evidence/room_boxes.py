@@ -8,7 +8,6 @@ A linear ranker scores that labelling against line segments, normals and roles.
 from functools import cache
 
 import numpy as np
-from scipy.stats import qmc
 
 from sceneparse.camera.segments import axis_of, lengths_of
 from sceneparse.core.geometry import Array, Size, resized, resized_labels, scaling, size_with_area, transformed
@@ -23,7 +22,11 @@ _FACE_ROLES = [WALL, CEILING, WALL, WALL, FLOOR, WALL]  # the faces toward +x, +
 @cache
 def _boxes() -> Array:
     """Distances in camera heights, spread evenly over plausible rooms."""
-    spread = qmc.Halton(6, scramble=False).random(_CANDIDATES + 1)[1:]
+    # The Halton sequence, written out because scipy.stats takes half a second to import.
+    counts, bases = np.arange(1, _CANDIDATES + 1)[:, None], np.array([2, 3, 5, 7, 11, 13])
+    spread = sum(
+        counts // bases**digit % bases / bases ** (digit + 1) for digit in range(_CANDIDATES.bit_length())
+    )
     least, most = np.log([[0.4, 0.5, 1, 0.4, 1, 1], [5.0, 2, 6, 5, 1, 6]])
     return np.exp(least + spread * (most - least)).astype(np.float32)
 

@@ -13,7 +13,7 @@ from sceneparse.solver.program import Program
 
 _UNCUTTABLE = 2**30 - 1  # SciPy's flows are int32, and an edge's two directions add up
 _TOTAL = 2**27
-_LEAST_TYPICAL = 500
+_LEAST_SHARE, _LEAST_STEPS = 0.01, 2000  # what a few huge coefficients must leave for the ordinary ones
 
 
 def integer_scale(program: Program) -> float | None:
@@ -21,8 +21,10 @@ def integer_scale(program: Program) -> float | None:
     sizes = np.abs(np.concatenate([program.unary, program.values]))
     if not sizes.any():
         return 1.0
-    scale = _TOTAL / sizes.sum()
-    return scale if np.median(sizes[sizes > 0]) * scale >= _LEAST_TYPICAL else None
+    scale, sizes = _TOTAL / sizes.sum(), sizes[sizes > 0]
+    ordinary = scale * sizes.clip(max=np.quantile(sizes, 0.75, method="lower"))
+    swamped = ordinary.sum() < _LEAST_SHARE * _TOTAL and ordinary.mean() < _LEAST_STEPS
+    return None if swamped else scale
 
 
 def relax(program: Program) -> Array:
