@@ -48,7 +48,7 @@ def parse(arguments: Namespace) -> int:
             tqdm.write(f"{job.photo} -> {job.output('.*')}: {'already done; ' * result.skipped}{result.summary}")
             if result.reliability < DOUBTFUL:
                 tqdm.write(
-                    f"sceneparse: warning: {job.photo} shows too little of a room to trust its parse", sys.stderr
+                    f"sceneparse: warning: {job.photo}: low reliability; is it a photo of a room?", sys.stderr
                 )
     if failures and len(photos) > 1:
         print(f"sceneparse: {failures} of {len(photos)} photos failed", file=sys.stderr)
