@@ -76,9 +76,9 @@ def _free_nodes(
 
     Their local evidence is scaled by its odds, so under any weights the program is indifferent at about even odds.
     """
-    strength = grids.sums(view.orientations) / np.bincount(grids.index.ravel())
+    strength = grids.sums(view.orientations) / grids.pixels
     winners = np.take_along_axis(grids.index, strength[grids.index].argmax(0)[None], 0)
-    wins = np.bincount(winners.ravel(), minlength=len(grids)) / np.bincount(grids.index.ravel())
+    wins = np.bincount(winners.ravel(), minlength=len(grids)) / grids.pixels
     earned = {name: values * wins for name, values in unaries.items()}
     shared = {name: (pairs, values * wins[pairs].min(1)) for name, (pairs, values) in pair_terms.items()}
     nodes = []

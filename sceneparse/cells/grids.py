@@ -1,6 +1,7 @@
 """Three grids of cells. Two pencils cut the photo into rectangles of a plane along their axes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -23,6 +24,11 @@ class Grids:
 
     def __len__(self) -> int:
         return len(self.polygons)
+
+    @cached_property
+    def pixels(self) -> Array:
+        """How many pixels of the view's maps each cell holds."""
+        return np.bincount(self.index.ravel(), minlength=len(self))
 
     def sums(self, maps: Array) -> Array:
         """Each cell's sum of the (height, width, 3) map's channel for its own axis."""

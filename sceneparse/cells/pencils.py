@@ -21,7 +21,7 @@ def pencil(view: View, axis: int) -> Array:
     are vanishing lines, where a plane's visible side flips, so they are always rays.
     """
     K = view.intrinsics(view.working_size)
-    vanishing_points = view.camera.axes @ K.T
+    vanishing_points = view.vanishing_points
     x, y, w = vanishing_points[axis] * np.copysign(1, vanishing_points[axis, 2])
     interior = 0 <= x < w * view.working_size[0] and 0 <= y < w * view.working_size[1]
     count = view.settings.interior_rays if interior else view.settings.exterior_rays

@@ -20,7 +20,7 @@ _BETA, _FAINTEST = 3.0, 0.1
 
 
 def areas_of(grids: Grids) -> Array:
-    return np.bincount(grids.index.ravel(), minlength=len(grids)) * 100 / grids.index[0].size
+    return grids.pixels * 100 / grids.index[0].size
 
 
 def plausibility(view: View) -> Array:
@@ -82,9 +82,9 @@ def line_labelling(grids: Grids, view: View) -> tuple[Array, Array]:
     for shared in range(3):
         here, there = border_pixels(grids.wedges[shared])
         evidence = np.maximum(*(_fold_evidence(view, edges, pixels, shared) for pixels in (here, there)))
+        across = np.cross(normals[shared], directions[here])  # square to the ray, unlike a pixel step
+        across *= np.sign(((directions[there] - directions[here]) * across).sum(-1, keepdims=True))
         for a, b in (((shared + 1) % 3, (shared + 2) % 3), ((shared + 2) % 3, (shared + 1) % 3)):
-            across = np.cross(normals[shared], directions[here])  # square to the ray, unlike a pixel step
-            across *= np.sign(((directions[there] - directions[here]) * across).sum(-1, keepdims=True))
             concave = is_concave(normals[a], normals[b], directions[here], across)
             ends.append([grids.index[a].flat[here], grids.index[b].flat[there]])
             seen.append(evidence * np.column_stack([~concave, concave]))

@@ -44,7 +44,12 @@ class Kind(_Word):
 # Channels of `Evidence.roles` and `Evidence.edges`.
 FLOOR, WALL, CEILING, OBJECT = range(4)
 CONVEX, CONCAVE, OCCLUDING = range(3)
-CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,)}
+_CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,)}
+
+
+def channels_of(name: str, array: Array) -> tuple[int, ...]:
+    """The shape that an evidence map must have after its height and width. An embedding chooses its own."""
+    return array.shape[-1:] if name == "embedding" else _CHANNELS.get(name, ())
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from sceneparse.core.geometry import (
     unit,
 )
 from sceneparse.core.raster import nearest_filled
-from sceneparse.core.records import CHANNELS, Evidence
+from sceneparse.core.records import Evidence, channels_of
 from sceneparse.evidence.depth_edges import occlusions
 from sceneparse.photo import Photo
 from sceneparse.photo.depth import MAX_MEDIAN_METRES
@@ -64,7 +64,7 @@ class CustomSource:
 def _checked(name: str, values: Array) -> Array:
     """A float32 map whose gaps are filled from their nearest neighbours."""
     array = np.asarray(values, np.float32)
-    channels = array.shape[-1:] if name == "embedding" else CHANNELS.get(name, ())
+    channels = channels_of(name, array)
     if array.ndim != 2 + len(channels) or array.shape[2:] != channels or min(size_of(array)) < 1:
         wanted = ", ".join(["height", "width", *map(str, channels)])
         raise InputError(f"the evidence's {name} must have shape ({wanted}), not {array.shape}")

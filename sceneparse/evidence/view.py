@@ -52,9 +52,14 @@ class View:
         return self.evidence.resized(self.size)
 
     @cached_property
+    def rays(self) -> Array:
+        """(height, width, 3): each pixel's ray in the camera frame, with z = 1."""
+        return pixel_rays(self.intrinsics(self.size), self.size)
+
+    @cached_property
     def directions(self) -> Array:
         """(height, width, 3): each pixel's unit ray in the room frame."""
-        return unit(pixel_rays(self.intrinsics(self.size), self.size)) @ self.camera.axes.T
+        return unit(self.rays) @ self.camera.axes.T
 
     def cosines(self) -> Array:
         """Between each normal and each axis. Of an axis's two directions, only one faces the camera."""

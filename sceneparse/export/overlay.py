@@ -35,14 +35,14 @@ def draw_overlay(parsed: Parsed, photo: Array) -> Image.Image:
     def place(points: Array) -> Array:
         return transformed(scaling(parsed.size, size), points)
 
-    borders = [(pair, border) for pair, shared in parsed.borders.items() for border in shared]
-    borders.sort(key=lambda item: item[1].kind in (Kind.CONVEX, Kind.CONCAVE))
-    for _, border in borders:
+    borders = [border for shared in parsed.borders.values() for border in shared]
+    borders.sort(key=lambda border: border.kind in (Kind.CONVEX, Kind.CONCAVE))
+    for border in borders:
         points, ink = place(shapely.get_coordinates(border.line)), ImageColor.getrgb(INKS[border.kind])
         if border.kind in (Kind.CONVEX, Kind.CONCAVE):
             _stroke(canvas, points, _WHITE, em / 3.6)
         _stroke(canvas, points, ink, em / 6.5 if border.kind in (Kind.CONVEX, Kind.CONCAVE) else em / 12)
-    for _, border in borders:
+    for border in borders:
         _mark(canvas, border, parsed, place, em)
 
     picture = Image.fromarray(canvas)

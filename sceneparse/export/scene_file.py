@@ -13,7 +13,7 @@ from sceneparse.core.errors import SceneFileError
 from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import frame_of
-from sceneparse.core.records import CHANNELS, Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface
+from sceneparse.core.records import Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface, channels_of
 from sceneparse.photo.reading import MAX_PIXELS
 
 FORMAT, VERSION = "sceneparse-scene", 1
@@ -98,7 +98,7 @@ def _read(document: dict[str, Any]) -> Parsed:
     maps = {name: _unpacked(entry) for name, entry in document["evidence"].items()}
     evidence, confidence = Evidence(**maps), _unpacked(document["confidence"])
     for name, array in maps.items():
-        channels = array.shape[-1:] if name == "embedding" else CHANNELS.get(name, ())
+        channels = channels_of(name, array)
         _require(array.shape == (*evidence.normals.shape[:2], *channels), f"its {name} map has the wrong shape")
     _require(confidence.ndim == 2 and (evidence.depth is None or evidence.depth.min() > 0), "a map is impossible")
     found = document["solution"]

@@ -99,7 +99,7 @@ def fit_clutter(frames: list[Frame], bank: dict[str, Array], cache: Path, jobs: 
 
 def _clutter_samples(frame: Frame, bank: dict[str, Array], cache: Path) -> tuple[Array, Array]:
     image = read_photo(frame.image()).working
-    pasted, _ = transfer(image, bank, size_with_area(size_of(image), MAP_PIXELS))
+    pasted = transfer(image, bank, size_with_area(size_of(image), MAP_PIXELS))
     roles = resized_labels(cached_reference(frame, cache).roles, size_of(pasted))[::4, ::4]
     return clutter_features(image, pasted)[::4, ::4][roles >= 0], roles[roles >= 0]
 

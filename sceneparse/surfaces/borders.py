@@ -85,15 +85,14 @@ def _classify(
         return sampled(array, transformed(to_map, along + side * leftward))
 
     flat = planar[a] & planar[b]
-    steps = _steps(dot(p[a], rays), dot(p[b], rays))
-    step, closed = steps.mean(0), flat & (np.abs(steps).max(0) < CLOSED)
     normals = [-unit(p[a]), -unit(p[b])]
     inverse = [dot(p[a], rays), dot(p[b], rays)]
     for index, (own, side) in enumerate(((a, 1), (b, -1))):
         normals[index] = np.where(planar[own, None], normals[index], unit(beside(maps.normals, side).sum(0)))
         if maps.depth is not None:
             inverse[index] = np.where(planar[own], inverse[index], 1 / beside(maps.depth, side / 2))
-    step = np.where(flat, step, _steps(*inverse).mean(0))
+    steps = _steps(*inverse)
+    step, closed = steps.mean(0), flat & (np.abs(steps).max(0) < CLOSED)
     seen = np.full((len(a), 3), 0.0) if maps.edges is None else beside(maps.edges, 0).mean(0)
 
     pair = unique_pairs(a, b)[1]

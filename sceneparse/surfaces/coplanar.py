@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sceneparse.core.geometry import Array, dot, pixel_rays
+from sceneparse.core.geometry import Array, dot
 from sceneparse.core.raster import border_pixels, renumbered
 from sceneparse.core.records import FLOOR, OBJECT, SAME_PLANE_DISTANCE
 from sceneparse.evidence.view import View
@@ -14,7 +14,7 @@ GAP, MEASURED_GAP, FLOOR_GAP = 0.06, 0.008, 0.2  # relative to depth
 def coplanar_groups(planes: Planes, roles: Array, view: View) -> tuple[Array, Array]:
     """A group for each plane, and the largest plane of each group."""
     count, maps = len(planes), view.maps
-    rays = planes.means(pixel_rays(view.intrinsics(view.size), view.size))
+    rays = planes.means(view.rays)
     centres = rays / dot(planes.p, rays)[:, None]
     gaps = np.abs(planes.p @ centres.T - 1) * planes.offsets[:, None] / centres[:, 2]
     gaps = np.maximum(gaps, gaps.T)

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from sceneparse.core.geometry import Array, dot, means_by_label, pixel_rays, rays_through, sums_by_label, unit
+from sceneparse.core.geometry import Array, dot, means_by_label, rays_through, sums_by_label, unit
 from sceneparse.core.records import Facing, Role, Surface
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.planes import Planes
@@ -18,7 +18,7 @@ def describe(
     """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the view's size."""
     count, maps, K = len(polygons), view.maps, view.intrinsics(view.size)
     normals, offsets, planar = planes.normals[owners], planes.offsets[owners], planes.planar[owners]
-    rays = pixel_rays(K, view.size)
+    rays = view.rays
     areas = np.array([_area(*surface, view.camera.K) for surface in zip(polygons, planes.p[owners], strict=True)])
     shares, residuals = np.zeros(count), np.zeros(count)
     if maps.depth is not None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sceneparse.camera.segments import axis_of, lengths_of
-from sceneparse.core.geometry import Array, dot, pixel_rays, rays_through, sampled, scaling, transformed, unit
+from sceneparse.core.geometry import Array, dot, rays_through, sampled, scaling, transformed, unit
 from sceneparse.core.records import FLOOR, OCCLUDING
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.arcs import OUTSIDE, Arc
@@ -61,12 +61,11 @@ def solve_jointly(
         return rays_through(K, pixels) * sampled(depth, transformed(to_map, pixels))[:, None]
 
     links, limits = _Terms(), _Terms()
-    for contact in contacts:
-        if contact.confidence > 0.5:
-            arc, length = arcs[contact.arc], np.linalg.norm(contact.ends[1] - contact.ends[0])
-            weight = (2 * contact.confidence - 1) ** 2 * length / 100 / CONTACT**2
-            links.add(arc.left, arc.right, points_at(contact.ends), weight)
     touching = {contact.arc: contact for contact in contacts if contact.confidence > 0.5}
+    for contact in touching.values():
+        arc, length = arcs[contact.arc], np.linalg.norm(contact.ends[1] - contact.ends[0])
+        weight = (2 * contact.confidence - 1) ** 2 * length / 100 / CONTACT**2
+        links.add(arc.left, arc.right, points_at(contact.ends), weight)
     for number, arc in enumerate(arcs):
         if not arc.on_frame and len(arc.points) > 12 and number not in touching:
             _add_border(links, limits, arc, points_at(arc.points[3:-3:8]), planes, edges, view)
@@ -91,7 +90,7 @@ def floor_of(planes: Planes, roles: Array) -> int | None:
 
 def _evidence_terms(planes: Planes, floor: int | None, depth: Array, view: View) -> tuple[Array, Array]:
     """A 3x3 stiffness that holds each plane where it is, and the directions in which it may move."""
-    points = pixel_rays(view.intrinsics(view.size), view.size) * depth[..., None]
+    points = view.rays * depth[..., None]
     moments = planes.means(points[..., :, None] * points[..., None, :]).reshape(-1, 3, 3)
     deviations = np.where(planes.measured, MEASURED, ASSUMED if view.maps.depth is None else PREDICTED)
     if view.maps.depth is None and floor is not None:

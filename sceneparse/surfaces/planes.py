@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneparse.core.geometry import Array, dot, means_by_label, pixel_rays, sums_by_label, unit
+from sceneparse.core.geometry import Array, dot, means_by_label, sums_by_label, unit
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.choice import CLUTTER, OBLIQUE
 
@@ -51,7 +51,7 @@ class Planes:
 
 def fit_planes(labels: Array, classes: Array, view: View) -> Planes:
     maps, count = view.maps, len(classes)
-    rays = pixel_rays(view.intrinsics(view.size), view.size)
+    rays = view.rays
     seen = np.zeros(labels.shape, np.float32) if maps.measured is None else maps.measured
     measured = means_by_label(labels, seen > 0, count)[:, 0] > _MOSTLY_MEASURED
     trust = 1 if maps.uncertainty is None else 1 / maps.uncertainty.clip(1)

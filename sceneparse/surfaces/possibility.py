@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, dot, pixel_rays, rays_through
+from sceneparse.core.geometry import Array, dot, rays_through
 from sceneparse.core.records import OBJECT
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.choice import CLUTTER
@@ -21,7 +21,7 @@ def made_possible(
 ) -> Planes:
     p, classes = planes.p.copy(), planes.classes.copy()
     if view.maps.depth is not None:  # seen almost edge-on, a slightly wrong plane is metres off
-        inverse = dot(p[planes.labels], pixel_rays(view.intrinsics(view.size), view.size)) * view.maps.depth
+        inverse = dot(p[planes.labels], view.rays) * view.maps.depth
         excess = planes.means(1 / inverse.clip(0.05) - 1)[:, 0]
         classes[excess > np.where(roles == OBJECT, *_STRETCHED)] = CLUTTER
     corners, polygon = shapely.get_coordinates(polygons, return_index=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sceneparse.core.geometry import Array, pixel_rays
+from sceneparse.core.geometry import Array
 from sceneparse.core.records import CEILING, FLOOR, OBJECT, WALL
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.planes import Planes
@@ -31,6 +31,6 @@ def _by_geometry(planes: Planes, view: View) -> Array:
         lowest = np.arange(len(planes)) == np.where(up > 0.9, planes.shares * -height, -1).argmax()
         shell = np.where(up > 0.9, lowest, (planes.means(rims)[:, 0] > 0) | (height > 0))
     else:
-        points = pixel_rays(view.intrinsics(view.size), view.size) * view.maps.depth[..., None]
+        points = view.rays * view.maps.depth[..., None]
         shell = (points[::3, ::3].reshape(-1, 3) @ planes.p.T > 1.2).mean(0) < 0.04
     return np.column_stack([shell & planes.planar] * 3 + [np.full(len(planes), 0.5)])

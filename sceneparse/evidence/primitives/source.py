@@ -20,7 +20,7 @@ class PrimitivesSource:
 
     def __init__(self, photo: Photo, model: Model) -> None:
         self._size = photo.size
-        pasted, _ = transfer(photo.working, model.arrays("primitives"), size_with_area(photo.size, MAP_PIXELS))
+        pasted = transfer(photo.working, model.arrays("primitives"), size_with_area(photo.size, MAP_PIXELS))
         roles = softmax(clutter_features(photo.working, pasted) @ model.arrays("clutter")["weights"], -1)
         folds = (pasted[..., FOLDS] * _FOLD_GAIN).clip(0, 1)
         by_kind = folds.reshape(*folds.shape[:2], 2, ORIENTATIONS).max(-1)

@@ -16,8 +16,8 @@ _PER_WINDOW = 3
 SHARPNESS, PRIOR = 3.0, 0.01
 
 
-def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> tuple[Array, Array]:
-    """The mean of the pasted templates at each pixel, weighted by probability, and that total weight."""
+def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> Array:
+    """The mean of the pasted templates at each pixel, weighted by probability."""
     detectors = bank["detectors"].astype(np.float32)
     taper = np.outer(*[np.hanning(SIDE + 4)[2:-2] ** 0.5] * 2).astype(np.float32)[..., None]
     templates = np.concatenate(
@@ -35,7 +35,7 @@ def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> tuple[Array
             top, left = (DETAIL * n for n in divmod(window, features.shape[1]))
             canvas[top : top + SIDE, left : left + SIDE] += weights[window, rank] * templates[best[window, rank]]
         total += resized(canvas, size)
-    return total[..., :-1] / total[..., -1:], total[..., -1]
+    return total[..., :-1] / total[..., -1:]
 
 
 def clutter_features(image: Array, pasted: Array) -> Array:

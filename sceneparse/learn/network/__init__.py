@@ -1,1 +1,1 @@
-"""Training of the network's head. Only `head` and `fitting` need torch."""
+"""Training of the network's head. Making its samples needs no torch."""

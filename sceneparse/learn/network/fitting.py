@@ -1,6 +1,5 @@
 """Fits the head on stored samples and exports it to ONNX."""
 
-import hashlib
 import io
 import warnings
 from pathlib import Path
@@ -11,6 +10,7 @@ from tqdm import tqdm
 
 from sceneparse.core.files import replacing
 from sceneparse.core.geometry import Size
+from sceneparse.learn.cache import key_of
 from sceneparse.learn.network.batches import epoch, load_batch
 from sceneparse.learn.network.head import OUTPUTS, Head
 from sceneparse.learn.network.losses import WEIGHTS, losses
@@ -35,7 +35,7 @@ def fit_head(samples: list[tuple[Path, Size]], epochs: int, seed: int, cache: Pa
     others = [p for p in head.parameters() if not any(p is matrix for matrix in matrices)]
     optimizers = Muon(matrices, _RATE, 0.15), torch.optim.AdamW(others, _RATE, (0.9, 0.98), weight_decay=0)
 
-    run = hashlib.sha256(repr([path.name for paths in batches for path in paths]).encode()).hexdigest()[:16]
+    run = key_of([path.name for paths in batches for path in paths])
     checkpoint, done = cache / f"head-{run}.pt", 0
     if checkpoint.exists():
         done, *states = torch.load(checkpoint, weights_only=True)

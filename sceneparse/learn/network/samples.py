@@ -20,8 +20,8 @@ def _encoder() -> Encoder:
     return Encoder(threads=1)
 
 
-def _sample(image: Array, K: Array, reference: Reference, turn: Array, real: bool) -> dict[str, Array]:
-    inputs = {"features": _encoder()(image).astype(np.float16), "image": image, "K": K, "real": np.array(real)}
+def _sample(image: Array, K: Array, reference: Reference, turn: Array) -> dict[str, Array]:
+    inputs = {"features": _encoder()(image).astype(np.float16), "image": image, "K": K}
     return inputs | warp_targets(reference, turn, K, size_of(image))
 
 
@@ -40,7 +40,7 @@ def frame_sample(frame_and_view: tuple[Frame, int], folder: Path, seed: int) -> 
             if view % 2:
                 turn, K = mirrored(turn, K, size)
             seen = recoloured(warp_image(image, frame.K, turn, K, size), random)
-        return _sample(seen, K, cached_reference(frame, folder), turn, real=True)
+        return _sample(seen, K, cached_reference(frame, folder), turn)
 
     path = folder / "samples" / f"{key}-{seed}-{view}.npz"
     return path, size_of(cached(path, compute)["image"])
@@ -58,7 +58,7 @@ def rendered_sample(number: int, folder: Path, seed: int) -> tuple[Path, Size]:
             room = random_room(random)
             view = render(room, K, random_pose(room, random), size)
             if np.bincount(view.reference.planes.ravel() + 1).max() < 0.6 * view.reference.planes.size:
-                return _sample(recoloured(view.image, random), K, view.reference, np.eye(3), real=False)
+                return _sample(recoloured(view.image, random), K, view.reference, np.eye(3))
 
     path = folder / "samples" / f"rendered-{seed}-{number}.npz"
     return path, size_of(cached(path, compute)["image"])

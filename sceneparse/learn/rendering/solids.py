@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sceneparse.core.geometry import Array, dot, unit
+from sceneparse.core.records import OBJECT
 from sceneparse.learn.rendering.materials import Material
 
 
@@ -37,7 +38,7 @@ class Solid:
     material: Material
     yaw: float = 0.0
     rounded: bool = False
-    role: int = 3
+    role: int = OBJECT
     top: Material | None = None
 
     @property
