@@ -132,6 +132,7 @@ def test_the_head_trains_exports_and_parses(data, room, predicted, tmp_path, mon
     monkeypatch.setattr(weights, "STAGES", ())
     options = ["--parts", "network", "--epochs", "2", "--views", "2", "--rendered", "1", "--jobs", "1"]
     assert main(["train", str(data), "-o", str(tmp_path / "model"), *options]) == 0
+    assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     scene = sceneparse.parse(room.image, model=tmp_path / "model")
     assert scene.evidence.normals.shape == predicted.evidence.normals.shape
     assert not np.allclose(scene.evidence.normals, predicted.evidence.normals, atol=0.1)

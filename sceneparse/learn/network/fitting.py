@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +24,20 @@ _HIDDEN_CAMERAS = 0.25
 _STEPS_PER_CHECKPOINT = 100
 
 
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """They are slow to train with; but the switch is the processor's, and affects all other arithmetic too."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_subnormals()
 def fit_head(samples: list[tuple[Path, Size]], epochs: int, seed: int, cache: Path, threads: int) -> bytes:
     """The fitted head as an ONNX model. A rerun with the same arguments resumes from its checkpoint."""
     torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     batches = [paths for _ in range(epochs) for paths in epoch(samples, random)]
