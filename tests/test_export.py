@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -91,6 +94,20 @@ def test_the_diagram_renders_without_system_graphviz(scene, tmp_path, monkeypatc
     monkeypatch.setenv("PATH", "")
     assert Path(scene.to_graphviz().render(outfile=tmp_path / f"graph.{format}")).read_bytes().startswith(magic)
     assert Path(scene.to_graphviz().render("g", tmp_path, format=format)).name == f"g.{format}"
+
+
+def test_no_native_library_depends_on_what_fresh_memory_holds(photo):
+    program = f"""
+import sceneparse
+for evidence in ("network", "primitives"):
+    scene = sceneparse.parse({str(photo)!r}, evidence=evidence)
+    scene.draw(), scene.to_mesh().export(file_type="glb")
+    for format in ("svg", "png", "pdf"):
+        scene.to_graphviz().pipe(format), scene.to_graphviz(pinned=True).pipe(format)
+"""
+    # glibc then fills new and freed memory with junk, which turns a rare crash into a certain one.
+    junk = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+    assert subprocess.run([sys.executable, "-c", program], env=os.environ | junk).returncode == 0
 
 
 def test_the_diagram_marks_kinds_and_shows_in_a_notebook(scene):

@@ -62,7 +62,8 @@ def to_diagram(parsed: Parsed, pinned: bool) -> Diagram:
     """Nodes start at their places in the photo, which keeps crossings few, and stay there if `pinned`."""
     diagram = Diagram("surfaces", engine="neato", format="svg")
     diagram.attr(layout="neato", splines="true", outputorder="edgesfirst", pad="0.2", sep="+14", esep="+4")
-    diagram.attr(overlap="true" if pinned else "false", label=f"\\n{_LEGEND}", fontname=_FONT, fontsize="11")
+    # The gap above the legend is a space: Graphviz frees a stray pointer when a label's first line is empty.
+    diagram.attr(overlap="true" if pinned else "false", label=f" \\n{_LEGEND}", fontname=_FONT, fontsize="11")
     diagram.attr("node", shape="box", fontname=_FONT, fontsize="11", margin="0.07,0.04", width="0.4", height="0.3")
     diagram.attr("edge", fontname=f"{_FONT}-Bold", fontsize="18", arrowsize="0.7", len="1.5")
     inches = max(8, 2.6 * len(parsed.surfaces) ** 0.5) / max(parsed.size)
