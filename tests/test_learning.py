@@ -130,7 +130,7 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
 def test_the_head_trains_exports_and_parses(data, room, predicted, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason='needs the "train" extra')
     monkeypatch.setattr(weights, "STAGES", ())
-    options = ["--parts", "network", "--epochs", "2", "--views", "2", "--rendered", "1", "--jobs", "1"]
+    options = ["--parts", "network", "--rounds", "1x1", "2x1", "--rendered", "1", "--jobs", "1"]
     assert main(["train", str(data), "-o", str(tmp_path / "model"), *options]) == 0
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     scene = sceneparse.parse(room.image, model=tmp_path / "model")

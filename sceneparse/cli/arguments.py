@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,6 +29,12 @@ def _number(kind: type, least: float) -> Callable[[str], Any]:
 
 
 _COUNT, _INDEX, _AMOUNT = _number(int, 1), _number(int, 0), _number(float, 1e-9)
+
+
+def _round(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", text)):
+        raise argparse.ArgumentTypeError(f"{text} is not two positive numbers like 5x7")
+    return int(match[1]), int(match[2])
 
 
 def command_line() -> argparse.ArgumentParser:
@@ -129,8 +136,14 @@ def _train(add: Callable[..., object]) -> None:
         help=f"of: {', '.join(TRAINABLE)} (default: all)",
     )
     add("--svm", action="store_true", help="classify structural edges with an RBF SVM, not logistic regression")
-    add("--epochs", type=_COUNT, default=7, metavar="N", help="of the network's head (default: %(default)s)")
-    add("--views", type=_COUNT, default=5, metavar="N", help="of each frame, for the head (default: %(default)s)")
+    add(
+        "--rounds",
+        type=_round,
+        nargs="+",
+        default=[(5, 7), (15, 4)],
+        metavar="VIEWSxEPOCHS",
+        help="of fitting the network's head: views of each frame, and passes over them (default: 5x7 15x4)",
+    )
     add(
         "--rendered",
         type=_INDEX,

@@ -16,6 +16,7 @@ from sceneparse.batch.running import run_in_order
 from sceneparse.core.errors import InputError, ModelError, SceneParseError
 from sceneparse.core.files import write_file
 from sceneparse.core.records import DOUBTFUL
+from sceneparse.core.version import VERSION
 
 
 def parse(arguments: Namespace) -> int:
@@ -86,7 +87,7 @@ def train(arguments: Namespace) -> int:
     frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
     name, jobs = arguments.data_name or arguments.data.resolve().name, arguments.jobs or cpu_count()
     training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs)
-    training.run(arguments.parts, arguments.svm, arguments.epochs, arguments.views, arguments.rendered)
+    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered)
     print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
     return 0
 
@@ -108,4 +109,5 @@ def evaluate(arguments: Namespace) -> int:
 
 
 def _cache(arguments: Namespace) -> Path:
-    return arguments.cache or Path(f"{arguments.output.resolve()}.cache")
+    """Each version has its own, since it may compute anything in there differently."""
+    return (arguments.cache or Path(f"{arguments.output.resolve()}.cache")) / VERSION

@@ -12,7 +12,6 @@ from tqdm import tqdm
 from sceneparse.core.files import replacing
 from sceneparse.core.geometry import Array
 from sceneparse.core.threads import ONE_THREAD
-from sceneparse.core.version import VERSION
 from sceneparse.learn.dataset import SUFFIXES, Frame
 from sceneparse.learn.reference import Reference, reference_of
 
@@ -30,8 +29,8 @@ def fingerprint(frame: Frame) -> str:
 
 
 def key_of(*values: object) -> str:
-    """A file name for whatever depends on just these values and this version."""
-    return hashlib.sha256(repr((VERSION, values)).encode()).hexdigest()[:16]
+    """A file name for whatever depends on just these values."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 def cached(path: Path, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Trains any of the learned parts into a model folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,14 +32,14 @@ class Training:
     seed: int
     jobs: int
 
-    def run(self, parts: Collection[str], svm: bool, epochs: int, views: int, rendered: int) -> None:
+    def run(self, parts: Collection[str], svm: bool, rounds: Sequence[tuple[int, int]], rendered: int) -> None:
         start_folder(self.folder)
         if "edges" in parts:
             self.edges(svm)
         if "primitives" in parts:
             self.primitives()
         if "network" in parts:
-            self.network(epochs, views, rendered)
+            self.network(rounds, rendered)
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
@@ -61,18 +61,19 @@ class Training:
         weights = fit_assignment(*map(np.concatenate, samples))
         save_part(self.folder, "assignment", {"weights": weights}, self._origin(held_out))
 
-    def network(self, epochs: int, views: int, rendered: int) -> None:
+    def network(self, rounds: Sequence[tuple[int, int]], rendered: int) -> None:
+        """Each round is so many views of every frame, for so many epochs."""
         from sceneparse.learn.network.fitting import fit_head
 
         frames, _ = self._split()
         real, drawn = (
             partial(sample, folder=self.cache, seed=self.seed) for sample in (frame_sample, rendered_sample)
         )
-        samples = in_parallel(
-            real, [(f, view) for view in range(views) for f in frames], self.jobs, "encoding views"
-        )
-        samples += in_parallel(drawn, range(rendered), self.jobs, "encoding rendered rooms")
-        head = fit_head(samples, epochs, self.seed, self.cache, self.jobs)
+        wanted = [(frame, view) for view in range(max(rounds)[0]) for frame in frames]
+        seen = in_parallel(real, wanted, self.jobs, "encoding views")
+        rooms = in_parallel(drawn, range(rendered), self.jobs, "encoding rendered rooms")
+        plan = [(seen[: views * len(frames)] + rooms, epochs) for views, epochs in rounds]
+        head = fit_head(plan, self.seed, self.cache, self.jobs)
         save_part(self.folder, HEAD, head, f"{self._origin(frames)} and {rendered} rendered rooms")
 
     def weights(self, source: str) -> None:

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from sceneparse.core.files import replacing
-from sceneparse.core.geometry import Size
+from sceneparse.core.geometry import Array, Size
 from sceneparse.learn.cache import key_of
 from sceneparse.learn.network.batches import epoch, load_batch
 from sceneparse.learn.network.head import OUTPUTS, Head
@@ -35,12 +36,13 @@ def _without_subnormals() -> Iterator[None]:
 
 
 @_without_subnormals()
-def fit_head(samples: list[tuple[Path, Size]], epochs: int, seed: int, cache: Path, threads: int) -> bytes:
-    """The fitted head as an ONNX model. A rerun with the same arguments resumes from its checkpoint."""
+def fit_head(rounds: list[tuple[list[tuple[Path, Size]], int]], seed: int, cache: Path, threads: int) -> bytes:
+    """The head in ONNX, after each round's epochs over its samples. A rerun resumes from its checkpoint."""
     torch.set_num_threads(threads)
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
-    batches = [paths for _ in range(epochs) for paths in epoch(samples, random)]
+    planned = [[paths for _ in range(epochs) for paths in epoch(samples, random)] for samples, epochs in rounds]
+    batches, rates = list(chain(*planned)), np.concatenate([_rates(len(steps)) for steps in planned]).tolist()
     features = torch.cat([_tensors(paths)["features"].flatten(0, 2)[::7] for paths in batches[:20]])
     head = Head(features.mean(0), features.std(0) + 0.02).to(memory_format=torch.channels_last)
     matrices = [p for name, p in head.named_parameters() if p.ndim > 1 and not name.startswith(("out", "focal"))]
@@ -62,13 +64,19 @@ def fit_head(samples: list[tuple[Path, Size]], epochs: int, seed: int, cache: Pa
         torch.stack([WEIGHTS[name] * loss for name, loss in parts.items()]).sum().backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 3.0)
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = _RATE * min((step + 1) / 60, 1, 1.25 * (1 - step / len(batches)))
+            optimizer.param_groups[0]["lr"] = rates[step]
             optimizer.step()
         progress.set_postfix(degrees=f"{np.degrees(parts['normals'].item()):.1f}", refresh=False)
         if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == len(batches):
             with replacing(checkpoint) as partial:
                 torch.save([step + 1, *(part.state_dict() for part in (head, *optimizers))], partial)
     return export_head(head, batches[0][0])
+
+
+def _rates(count: int) -> Array:
+    """The learning rate at each step of a round: a short warm-up, a plateau, and a long fall to zero."""
+    steps = np.arange(count)
+    return _RATE * np.minimum((steps + 1) / 60, 1.25 * (1 - steps / count)).clip(max=1)
 
 
 def export_head(head: Head, sample: Path) -> bytes:
