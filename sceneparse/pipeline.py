@@ -1,6 +1,7 @@
 """Photo, first intrinsics, evidence, room axes and focal length, cells, solve, decode."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import networkx as nx
@@ -17,6 +18,7 @@ from sceneparse.core.geometry import Array, centred_intrinsics, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
 from sceneparse.core.settings import Settings
+from sceneparse.core.threads import meanwhile
 from sceneparse.evidence.custom import CustomSource, EvidenceFunction
 from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import NetworkSource
@@ -111,8 +113,8 @@ def look(
     published = evidence == "primitives"
     if settings.free_cells is None:
         settings = replace(settings, free_cells=not published or metres is not None)
-    source = _source(photo, evidence, model, settings)
-    segments = detect_segments(photo.working)
+    detected = meanwhile(partial(detect_segments, photo.working), settings.threads)
+    source, segments = _source(photo, evidence, model, settings), detected()
     if K is None:
         maps, guess = source.guess()
         K, origin = _lens(photo, maps, guess, segments)

@@ -9,21 +9,8 @@ from pathlib import Path
 
 from sceneparse.batch.outputs import DEFAULT, MAPS, Job, Options
 from sceneparse.core.errors import InputError
+from sceneparse.photo.reading import photo_extensions
 
-_EXTENSIONS = {
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".gif",
-    ".mpo",
-}
 _NOT_PHOTOS = (*DEFAULT, *MAPS, ".edges.png", ".scribbles.png")
 _STEM_BYTES = 200  # file names end at 255
 
@@ -43,7 +30,7 @@ def _images_in(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and not name.endswith(".obj"))
         for name in sorted(names):
-            image = Path(name).suffix.lower() in _EXTENSIONS
+            image = Path(name).suffix.lower() in photo_extensions()
             if image and not name.startswith(".") and not name.endswith(_NOT_PHOTOS):
                 yield Path(parent, name)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sceneparse.camera.segments import lengths_of, misalignment
+from sceneparse.camera.segments import lengths_of, middles_and_headings, misalignment, sines_toward
 from sceneparse.core.geometry import Array, unit
 
 _ANNEALING = (6, 4.2, 3, 2.1, 1.5, 1.1, 1, 1)
@@ -83,15 +83,16 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
     """
     lengths = lengths_of(seen.segments)
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
-    line_votes = _votes(seen.segments)
-    stiffness = 1 / np.square(lens_spread)
+    line_votes, lines = _votes(seen.segments), middles_and_headings(seen.segments)
+    stiffness = np.r_[0, 0, 0, 1 / np.square(lens_spread)][:, None]  # no prior holds the rotation
     each = np.arange(len(frames))[:, None]
 
     for blur in _ANNEALING:
         nudged = frames[:, None] @ _NUDGES
         points = nudged @ _intrinsics(K, lens[:, None] + _LENS_NUDGES).swapaxes(-1, -2)
-        sines = misalignment(seen.segments, points) / (line_spread * blur)
-        line_errors = sines[each, :, np.abs(sines[:, 0]).argmin(1), np.arange(len(lengths))]
+        nearest = np.abs(sines_toward(lines, points[:, 0, :, None])).argmin(1)
+        own = points.transpose(1, 0, 2, 3)[:, each, nearest]
+        line_errors = np.moveaxis(sines_toward(lines, own) / (line_spread * blur), 0, -1)
         line_fits = np.exp(-0.5 * line_errors[..., 0] ** 2)
 
         cosines = (nudged @ seen.normals.T).transpose(0, 3, 2, 1) / (NORMAL_RADIANS * blur**0.3)
@@ -103,8 +104,9 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         pulls = np.hstack([line_votes * line_fits / (line_fits + OUTLIER), normal_pulls.reshape(len(frames), -1)])
         slopes = (errors[..., 1:] - errors[..., :1]) / _STEP
         weighted = (slopes * pulls[..., None]).swapaxes(1, 2)
-        held = np.pad(stiffness / (1 + (lens / LENS_TAIL) ** 2), ((0, 0), (3, 0)))[..., None]
-        gradient = weighted @ errors[..., :1] + held * np.pad(lens, ((0, 0), (3, 0)))[..., None]
+        moved = np.hstack([np.zeros((len(lens), 3)), lens])[..., None]
+        held = stiffness / (1 + (moved / LENS_TAIL) ** 2)
+        gradient = weighted @ errors[..., :1] + held * moved
         step = -np.linalg.solve(weighted @ slopes + np.eye(5) * (held + 1), gradient)[..., 0].clip(-0.25, 0.25)
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
@@ -112,7 +114,7 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         np.log1p(line_fits / OUTLIER) @ line_votes
         + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
-    scores -= 0.5 * LENS_TAIL**2 * np.log1p((lens / LENS_TAIL) ** 2) @ stiffness
+    scores -= 0.5 * LENS_TAIL**2 * np.log1p((lens / LENS_TAIL) ** 2) @ stiffness[3:, 0]
     best = scores.argmax()
     return Fit(frames[best], _intrinsics(K, lens[best]), float(scores[best]))
 

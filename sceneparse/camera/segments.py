@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sceneparse.core.geometry import Array, size_of
+from sceneparse.core.geometry import Array, size_of, unit
 
 _SHORTEST = 12  # pixels of the working image
 _MOST = 400
@@ -31,9 +31,18 @@ def lengths_of(segments: Array) -> Array:
 
 def misalignment(segments: Array, points: Array) -> Array:
     """(..., n): the signed sine between each segment and the way to each homogeneous point (..., 3)."""
-    middle, step = segments.mean(1).T, ((segments[:, 1] - segments[:, 0]) / lengths_of(segments)[:, None]).T
-    x, y = (points[..., i, None] - points[..., 2, None] * middle[i] for i in (0, 1))
-    return (x * step[1] - y * step[0]) / np.sqrt(x * x + y * y + 1e-12)
+    return sines_toward(middles_and_headings(segments), points[..., None, :])
+
+
+def middles_and_headings(segments: Array) -> Array:
+    """(4, n): column, row, and the unit step along each segment."""
+    return np.vstack([segments.mean(1).T, unit(segments[:, 1] - segments[:, 0]).T])
+
+
+def sines_toward(lines: Array, points: Array) -> Array:
+    """`misalignment` of `middles_and_headings`, each with its own point (..., n, 3)."""
+    x, y = (points[..., i] - points[..., 2] * lines[i] for i in (0, 1))
+    return (x * lines[3] - y * lines[2]) / np.sqrt(x * x + y * y + 1e-12)
 
 
 def axis_of(segments: Array, vanishing_points: Array) -> Array:

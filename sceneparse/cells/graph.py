@@ -1,6 +1,7 @@
 """The cell graph: everything that the solver needs, as attributes of one networkx graph."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -12,6 +13,7 @@ from sceneparse.cells.grids import Grids, make_grids
 from sceneparse.cells.overlaps import exclusive_pairs
 from sceneparse.core.geometry import Array
 from sceneparse.core.raster import unique_pairs
+from sceneparse.core.threads import meanwhile
 from sceneparse.evidence.room_boxes import room_orientations
 from sceneparse.evidence.view import View
 
@@ -21,6 +23,11 @@ _FREE_LAYER = 3
 def build_cells(view: View, ranker: Array, weights: Mapping[str, float]) -> nx.Graph:
     grids = make_grids(view)
     free = free_cells(view) if view.settings.free_cells else []
+    polygons = np.concatenate([grids.polygons, np.array([cell.polygon for cell in free], object)])
+    layers = np.r_[grids.axes, [_FREE_LAYER] * len(free)]
+    overlapping = meanwhile(
+        partial(exclusive_pairs, polygons, layers, view.settings.exclusion), view.settings.threads
+    )
     neighbours, likeness = potentials.smoothness(grids, view)
     folds, rewards = potentials.line_labelling(grids, view)
     unaries = {
@@ -33,8 +40,7 @@ def build_cells(view: View, ranker: Array, weights: Mapping[str, float]) -> nx.G
         "convex": (folds, rewards[:, 0]),
         "concave": (folds, rewards[:, 1]),
     }
-    polygons = np.concatenate([grids.polygons, np.array([cell.polygon for cell in free], object)])
-    rivals = exclusive_pairs(polygons, np.r_[grids.axes, [_FREE_LAYER] * len(free)], view.settings.exclusion)
+    rivals = overlapping()
 
     table = np.column_stack(list(unaries.values())).tolist()
     nodes: list[dict[str, Any]] = [

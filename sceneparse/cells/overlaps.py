@@ -18,18 +18,19 @@ def exclusive_pairs(polygons: Array, layers: Array, rule: str) -> Array:
     """
     bounds = shapely.bounds(polygons)
     low, high = bounds[:, :2].copy(), bounds[:, 2:].copy()
+    centres = centres_of(polygons)
+    # Points make a tree whose nodes do not overlap, which is faster to search.
+    stored = (centres, centres) if rule == "centre" else (low, high)
     tree = Index(
-        (np.arange(len(polygons)), low, high),
-        properties=Property(leaf_capacity=8, index_capacity=8, near_minimum_overlap_factor=4),
+        (np.arange(len(polygons)), *stored),
+        properties=Property(leaf_capacity=16, index_capacity=16, near_minimum_overlap_factor=4),
     )
-    if rule == "centre":
-        low = high = centres_of(polygons)
     found, counts = tree.intersection_v(low, high)
     asked = np.repeat(np.arange(len(polygons)), counts.astype(int))
     rivals = (layers[asked] != layers[found]) & ((rule == "centre") | (asked < found))
     asked, found = asked[rivals], found[rivals]
     if rule == "centre":
-        overlap = shapely.intersects_xy(polygons[found], *low[asked].T)
+        overlap = shapely.intersects_xy(polygons[asked], *centres[found].T)
     else:
         shared, areas = (
             shapely.area(shapely.intersection(polygons[asked], polygons[found])),

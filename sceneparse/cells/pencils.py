@@ -3,7 +3,7 @@
 import numpy as np
 
 from sceneparse.camera.segments import axis_of, lengths_of
-from sceneparse.core.geometry import Array, rays_through
+from sceneparse.core.geometry import Array, largest, rays_through
 from sceneparse.evidence.view import View
 
 _CHOICES = 9  # places that a ray may take within its share of the sweep
@@ -36,7 +36,7 @@ def pencil(view: View, axis: int) -> Array:
     bins = (count - 1) * _CHOICES
     strength, edges = np.histogram(line_turns, bins, sweep, weights=lengths_of(along))
     if view.maps.edges is not None:
-        ridges = np.histogram(turns, bins, sweep, weights=view.maps.edges.max(-1) ** 2)[0]
+        ridges = np.histogram(turns, bins, sweep, weights=largest(view.maps.edges) ** 2)[0]
         strength = strength + 5 * np.convolve(ridges, [0.25, 0.5, 0.25], "same")
     centred = np.hanning(_CHOICES + 2)[1:-1] ** 0.5
     best = ((strength.reshape(-1, _CHOICES) + 1) * centred).argmax(1) + np.arange(0, bins, _CHOICES)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sceneparse.cells.grids import Grids
 from sceneparse.core.folds import is_concave
-from sceneparse.core.geometry import Array, dot, means_by_label, resized
+from sceneparse.core.geometry import Array, dot, largest, means_by_label, resized
 from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
 from sceneparse.evidence.depth_edges import ORIENTATIONS
 from sceneparse.evidence.view import View
@@ -34,7 +34,7 @@ def unary(grids: Grids, view: View, orientations: Array) -> Array:
     What all three axes have in common says nothing, and would only make the relaxation keep half of each.
     """
     return (
-        grids.sums((orientations - orientations.min(-1, keepdims=True)) * plausibility(view))
+        grids.sums((orientations + largest(-orientations)[..., None]) * plausibility(view))
         * 100
         / grids.index[0].size
     )
@@ -45,7 +45,7 @@ def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
 
     By colour alone, it would smooth over the corner of two walls with one paint.
     """
-    edges = np.zeros(view.size[::-1]) if view.maps.edges is None else view.maps.edges.max(-1)
+    edges = np.zeros(view.size[::-1]) if view.maps.edges is None else largest(view.maps.edges)
     sides = [np.stack(border_pixels(cells)) for cells in grids.index]
     pairs, rows = unique_pairs(
         *np.hstack([cells.flat[both] for cells, both in zip(grids.index, sides, strict=True)])
@@ -83,7 +83,7 @@ def line_labelling(grids: Grids, view: View) -> tuple[Array, Array]:
         here, there = border_pixels(grids.wedges[shared])
         evidence = np.maximum(*(_fold_evidence(view, edges, pixels, shared) for pixels in (here, there)))
         across = np.cross(normals[shared], directions[here])  # square to the ray, unlike a pixel step
-        across *= np.sign(((directions[there] - directions[here]) * across).sum(-1, keepdims=True))
+        across *= np.sign(dot(directions[there] - directions[here], across))[:, None]
         for a, b in (((shared + 1) % 3, (shared + 2) % 3), ((shared + 2) % 3, (shared + 1) % 3)):
             concave = is_concave(normals[a], normals[b], directions[here], across)
             ends.append([grids.index[a].flat[here], grids.index[b].flat[there]])

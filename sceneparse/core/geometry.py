@@ -1,5 +1,6 @@
 """Pinhole geometry on whole arrays. Pixel centres are at integer (column, row)."""
 
+from functools import reduce
 from typing import Any
 
 import cv2
@@ -17,6 +18,11 @@ def unit(vectors: Array) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     return np.einsum("...i,...i->...", a, b)
+
+
+def largest(values: Array) -> Array:
+    """`values.max(-1)`, which NumPy itself computes slowly when that axis is short."""
+    return reduce(np.maximum, np.moveaxis(values, -1, 0))
 
 
 def degrees_between(a: Array, b: Array) -> Array:
@@ -111,6 +117,7 @@ def means_by_label(labels: Array, values: Array, count: int) -> Array:
 
 def sampled(array: Array, points: Array) -> Array:
     """The value of the pixel nearest to each point (column, row); the edge's for points outside."""
-    columns = np.rint(points[..., 0]).astype(int).clip(0, array.shape[1] - 1)
-    rows = np.rint(points[..., 1]).astype(int).clip(0, array.shape[0] - 1)
-    return array[rows, columns]
+    pixels = np.minimum(
+        np.maximum(np.rint(points[..., :2]).astype(int), 0), (array.shape[1] - 1, array.shape[0] - 1)
+    )
+    return array[pixels[..., 1], pixels[..., 0]]

@@ -27,7 +27,7 @@ class Settings:
         camera_height: metres. It sets the scale when the evidence has no depth, and the room's origin
             when no floor is in view.
         time_limit: seconds for CBC, after which the best solution so far is used.
-        threads: for the network; 0 uses every core.
+        threads: the most that a parse runs at once; 0 uses every core.
         provider: the onnxruntime execution provider, such as "CUDAExecutionProvider".
     """
 

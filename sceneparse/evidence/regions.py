@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from skimage.segmentation import watershed
+from skimage.util import view_as_blocks
 
-from sceneparse.core.geometry import Array, degrees_between, dot, sums_by_label, unit
+from sceneparse.core.geometry import Array, degrees_between, dot, largest, sums_by_label, unit
 from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
 from sceneparse.core.records import OCCLUDING, Evidence
 
@@ -49,10 +50,10 @@ def find_patches(evidence: Evidence) -> Patches:
     zeros = np.zeros((*shape, 4), np.float32)
     edges = zeros if evidence.edges is None else evidence.edges
     seams = zeros[..., 0] if evidence.seams is None else evidence.seams
-    lines = np.dstack([zeros[..., 0] + 1, edges[..., OCCLUDING], edges[..., :OCCLUDING].max(-1), seams])
+    lines = np.dstack([zeros[..., 0] + 1, edges[..., OCCLUDING], largest(edges[..., :OCCLUDING]), seams])
     features = np.dstack([lines[..., 0], pixel_features(evidence)])
     across, down = np.gradient(features, axis=(1, 0))
-    relief = np.sqrt(dot(across, across) + dot(down, down)) + 0.5 * lines[..., 1:].sum(-1)
+    relief = np.sqrt(dot(across, across) + dot(down, down)) + 0.5 * np.einsum("...i->...", lines[..., 1:])
     labels = watershed(relief, _seeds(cv2.GaussianBlur(relief, (0, 0), 0.7))) - 1
     first, second = border_pixels(labels)
     pairs, rows = unique_pairs(labels.flat[first], labels.flat[second])
@@ -66,11 +67,12 @@ def find_patches(evidence: Evidence) -> Patches:
 def _seeds(relief: Array) -> Array:
     """The lowest pixel of each block of a coarse grid, numbered from 1."""
     height, width = relief.shape
-    block = (np.arange(height) // _SEED_SPACING)[:, None] * width + np.arange(width) // _SEED_SPACING
-    order = np.lexsort((relief.ravel(), block.ravel()))
-    lowest = order[np.flatnonzero(np.diff(block.flat[order], prepend=-1))]
+    padded = np.pad(relief, ((0, -height % _SEED_SPACING), (0, -width % _SEED_SPACING)), constant_values=np.inf)
+    blocks = view_as_blocks(padded, (_SEED_SPACING, _SEED_SPACING))
+    lowest = np.divmod(blocks.reshape(*blocks.shape[:2], -1).argmin(-1), _SEED_SPACING)
+    rows, columns = (np.indices(blocks.shape[:2]) * _SEED_SPACING + lowest).reshape(2, -1)
     seeds = np.zeros(relief.shape, np.int32)
-    seeds.flat[lowest] = np.arange(1, len(lowest) + 1)
+    seeds[rows, columns] = np.arange(1, len(rows) + 1)
     return seeds
 
 
@@ -89,11 +91,11 @@ def merge_patches(patches: Patches, classes: Array) -> Array:
         chosen = order[np.unique(small[order], return_index=True)[1]]
         if not len(chosen):
             continue
-        largest = np.arange(len(sums))
-        largest[small[chosen]] = large[chosen]
-        while (largest[largest] != largest).any():
-            largest = largest[largest]
-        merged, classes = renumbered(largest), classes[np.unique(largest)]
+        hosts = np.arange(len(sums))
+        hosts[small[chosen]] = large[chosen]
+        while (hosts[hosts] != hosts).any():
+            hosts = hosts[hosts]
+        merged, classes = renumbered(hosts), classes[np.unique(hosts)]
         regions, sums = merged[regions], sums_by_label(merged, sums, len(classes))
         apart = merged[pairs[:, 0]] != merged[pairs[:, 1]]
         if not apart.any():

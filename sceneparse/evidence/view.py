@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from sceneparse.core.geometry import Array, Size, pixel_rays, scaling, size_of, size_with_area, unit
 from sceneparse.core.records import Camera, Evidence
@@ -61,6 +60,7 @@ class View:
         """(height, width, 3): each pixel's unit ray in the room frame."""
         return unit(self.rays) @ self.camera.axes.T
 
+    @cached_property
     def cosines(self) -> Array:
         """Between each normal and each axis. Of an axis's two directions, only one faces the camera."""
         return -np.tanh(self.directions * 30) * (self.maps.normals @ self.camera.axes.T)
@@ -68,7 +68,10 @@ class View:
     @cached_property
     def orientations(self) -> Array:
         """(height, width, 3): the probability that each pixel's normal lies along each room axis."""
-        return softmax(SHARPNESS * self.cosines(), -1) if self.assignment is None else self.assignment
+        if self.assignment is not None:
+            return self.assignment
+        odds = np.exp(SHARPNESS * self.cosines)
+        return odds / (odds @ np.ones(3))[..., None]
 
     @cached_property
     def patches(self) -> Patches:

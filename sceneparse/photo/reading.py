@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +28,14 @@ WORKING_PIXELS = 512 * 384
 MAX_PIXELS = 178_956_970  # Pillow's own limit
 MIN_SIDE, MAX_ASPECT = 16, 8
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+
+
+@cache
+def photo_extensions() -> frozenset[str]:
+    """Of the formats that are read. The JPEG reader opens MPO."""
+    return frozenset(
+        suffix for suffix, name in Image.registered_extensions().items() if name in (*_FORMATS, "MPO")
+    )
 
 
 @dataclass(frozen=True, eq=False)

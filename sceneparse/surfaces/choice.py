@@ -27,8 +27,7 @@ def coverage(cells: nx.Graph, view: View) -> Array:
     for cell, rings in zip(active, _rings([cell["polygon"] for cell in active], view), strict=True):
         layer = cell["axis"] if cell.get("axis") is not None else 3 if cell.get("planar", True) else 4
         cv2.fillPoly(layers[layer], rings, 1, shift=_SUBPIXEL_BITS)
-    layers = np.moveaxis(layers, 0, -1)
-    return nearest_filled(layers, ~layers.any(-1))
+    return nearest_filled(np.moveaxis(layers, 0, -1), ~layers.any(0))
 
 
 def patch_classes(cells: nx.Graph, view: View) -> Array:

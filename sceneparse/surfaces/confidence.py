@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sceneparse.camera.segments import lengths_of, misalignment
-from sceneparse.core.geometry import Array, degrees_between
+from sceneparse.core.geometry import Array, degrees_between, largest
 from sceneparse.evidence.view import View
 
 _HALVING_DEGREES = 20.0
@@ -25,12 +25,12 @@ def reliability(confidence: Array, view: View) -> float:
     lengths = lengths_of(view.segments)
     sines, long = np.abs(misalignment(view.segments, view.vanishing_points)), (lengths - 20).clip(0)
     along = np.sort(np.bincount(sines.argmin(0), long * (sines.min(0) < 0.008 + 0.5 / lengths), 3))
-    cosines = view.cosines()
+    cosines = view.cosines
     commonest = np.bincount(cosines.argmax(-1).ravel()).max() / confidence.size
     signs = {
         "lines along several axes": (along[0] + along[1]) / 350,
         "few other lines": (along.sum() / (long.sum() + 1) - 0.15) / 0.3,
-        "normals along the axes": (cosines.max(-1) > np.cos(np.radians(15))).mean() / 0.45,
+        "normals along the axes": (largest(cosines) > np.cos(np.radians(15))).mean() / 0.45,
         "more than one orientation": 0.25 + (1 - commonest) / 0.2,
     }
     room = np.clip(list(signs.values()), 0, 1).prod()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sceneparse.camera.segments import axis_of, lengths_of
-from sceneparse.core.geometry import Array, dot, rays_through, sampled, scaling, transformed, unit
+from sceneparse.core.geometry import Array, dot, homogeneous, sampled, scaling, transformed, unit
 from sceneparse.core.records import FLOOR, OCCLUDING
 from sceneparse.evidence.view import View
 from sceneparse.surfaces.arcs import OUTSIDE, Arc
@@ -55,10 +55,11 @@ def solve_jointly(
 ) -> Planes:
     K = view.intrinsics(view.working_size)
     depth = assumed_depth(view) if view.maps.depth is None else view.maps.depth
-    to_map = scaling(view.working_size, view.size)
+    to_rays, to_map = np.linalg.inv(K), scaling(view.working_size, view.size)
 
     def points_at(pixels: Array) -> Array:
-        return rays_through(K, pixels) * sampled(depth, transformed(to_map, pixels))[:, None]
+        pixels = homogeneous(pixels)
+        return pixels @ to_rays.T * sampled(depth, pixels @ to_map.T)[:, None]
 
     links, limits = _Terms(), _Terms()
     touching = {contact.arc: contact for contact in contacts if contact.confidence > 0.5}

@@ -54,11 +54,8 @@ def fit_planes(labels: Array, classes: Array, view: View) -> Planes:
     rays = view.rays
     seen = np.zeros(labels.shape, np.float32) if maps.measured is None else maps.measured
     measured = means_by_label(labels, seen > 0, count)[:, 0] > _MOSTLY_MEASURED
-    trust = 1 if maps.uncertainty is None else 1 / maps.uncertainty.clip(1)
-    weights = np.ones(labels.shape) * trust
-    for _ in range(4):  # toward the geometric median, which a rim of other normals does not move
-        normals = unit(sums_by_label(labels, maps.normals * weights[..., None], count))
-        weights = trust / np.sqrt((1 - dot(normals[labels], maps.normals)).clip(0) + 1e-4)
+    trust = np.ones(labels.shape) if maps.uncertainty is None else 1 / maps.uncertainty.clip(1)
+    normals = _median_normals(labels, maps.normals, trust, count)
     axes = np.vstack([view.camera.axes, -view.camera.axes])
     normals = np.where(((classes < OBLIQUE) & ~measured)[:, None], axes[classes.clip(max=5)], normals)
     towards = unit(means_by_label(labels, rays, count))
@@ -67,6 +64,17 @@ def fit_planes(labels: Array, classes: Array, view: View) -> Planes:
     offsets = medians_by_label(labels, -dot(normals[labels], rays) * depth)
     offsets = np.maximum(offsets, 0.01 * medians_by_label(labels, depth))
     return Planes(labels, classes, -normals / offsets[:, None], measured)
+
+
+def _median_normals(labels: Array, normals: Array, trust: Array, count: int) -> Array:
+    """Steps toward each label's geometric median, which a rim of other normals does not move."""
+    medians = unit(sums_by_label(labels, normals * trust[..., None], count))
+    labels, normals, trust = labels[::2, ::2], normals[::2, ::2], trust[::2, ::2]
+    for _ in range(3):
+        weights = trust / np.sqrt((1 - dot(medians[labels], normals)).clip(0) + 1e-4)
+        # A label too thin for the sample keeps its mean.
+        medians = unit(sums_by_label(labels, normals * weights[..., None], count) + 1e-6 * medians)
+    return medians
 
 
 def assumed_depth(view: View) -> Array:

@@ -22,7 +22,7 @@ def assignment_features(view: View) -> Array:
     """(height, width, 3, features): a small map of each axis's case at each pixel."""
     size = size_with_area(view.size, _PIXELS)
     maps, directions = view.maps.resized(size), resized(view.directions, size)
-    cosines = resized(view.cosines(), size)
+    cosines = resized(view.cosines, size)
     sureness = 1 if maps.uncertainty is None else np.cos(np.radians(maps.uncertainty))[..., None]
     cues = [cosines, cosines * sureness, np.abs(directions), np.log(np.abs(directions) + 0.05)]
     for lines in (_segment_density(view, size), _gradient_density(view, size)):

@@ -71,7 +71,7 @@ def _measure(frame: Frame, source: str, evaluation: Evaluation) -> dict[str, Arr
     def compute() -> dict[str, Array]:
         view, reference = view_of(frame, source, evaluation.model), cached_reference(frame, evaluation.cache)
         scenes = _scenes(view, source, evaluation, _ABLATION)
-        axis = view.cosines().argmax(-1)
+        axis = view.cosines.argmax(-1)
         snapped = view.camera.axes[axis] * -np.sign(np.take_along_axis(view.directions, axis[..., None], -1))
         normals = {RAW: view.maps.normals, SNAPPED: snapped} | {
             name: scene.normals for name, scene in scenes.items()
