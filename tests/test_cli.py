@@ -8,6 +8,7 @@ import trimesh
 from PIL import ExifTags, Image
 
 import sceneparse
+from sceneparse.batch.planning import find_photos
 from sceneparse.cli import main
 
 
@@ -86,6 +87,13 @@ def test_nothing_overwrites_another_photos_outputs_or_a_users_file(photo, tmp_pa
     assert run("parse", tmp_path / "later", "-o", out) == 0
     assert len(list(out.glob("*.overlay.png"))) == 3
     assert (out / "room.json").read_text() == "my notes"
+
+
+def test_a_folder_yields_every_format_that_is_read(tmp_path):
+    photos = [tmp_path / name for name in ("a.HIF", "b.jfif", "c.jp2", "d.mpo", "e.ppm")]
+    for path in (*photos, tmp_path / "notes.pdf", tmp_path / "icon.ico"):
+        path.touch()
+    assert find_photos([tmp_path]) == photos
 
 
 def test_an_input_depth_map_is_never_overwritten(photo, room, tmp_path):

@@ -110,6 +110,13 @@ for evidence in ("network", "primitives"):
     assert subprocess.run([sys.executable, "-c", program], env=os.environ | junk).returncode == 0
 
 
+def test_without_graphvizs_libraries_dot_is_written_and_rendering_says_what_to_install(scene, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    assert scene.to_graphviz().source.startswith("digraph")
+    with pytest.raises(sceneparse.SceneParseError, match="apt-get install libglib"):
+        scene.to_graphviz().pipe()
+
+
 def test_the_diagram_marks_kinds_and_shows_in_a_notebook(scene):
     diagram = scene.to_graphviz()
     for a, b, edge in scene.graph.edges(data=True):

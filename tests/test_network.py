@@ -7,13 +7,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 import sceneparse
-from sceneparse.core.geometry import degrees_between, resized_labels
+from sceneparse.core.geometry import degrees_between, resized, resized_labels
 from sceneparse.core.model import SHIPPED
 from sceneparse.evidence import encoder
+from sceneparse.evidence.runtime import start_session
+from sceneparse.learn.network.encoder_graph import transformer
 
 
 def test_the_default_call_recovers_a_room(room, predicted):
@@ -62,9 +65,27 @@ sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinf
 import sceneparse
 assert "numpy" not in sys.modules
 assert b"<svg" in sceneparse.parse({str(photo)!r}).to_graphviz().pipe()
-assert not {{"torch", "sklearn", "sceneparse.learn"}} & set(sys.modules)
+assert not {{"torch", "onnx", "sklearn", "sceneparse.learn"}} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("quantized", [True, False])
+def test_the_shipped_encoder_graphs_are_what_their_source_writes(quantized):
+    shipped, written = encoder.graph_path(quantized).read_bytes(), transformer(quantized)
+    assert onnx.load_from_string(shipped) == onnx.load_from_string(written)
+
+
+def test_the_graph_for_other_providers_gives_the_same_features(room, monkeypatch):
+    image = resized(room.image, (16 * encoder.PATCH, 12 * encoder.PATCH))
+    quantized = encoder.Encoder(1)(image)
+    monkeypatch.setattr(
+        encoder,
+        "start_session",
+        lambda graph, _, __, constants: start_session(graph, 1, "CPUExecutionProvider", constants),
+    )
+    exact = encoder.Encoder(1, "CUDAExecutionProvider")(image)
+    assert 0.97 < np.corrcoef(exact.ravel(), quantized.ravel())[0, 1] < 0.99999
 
 
 def test_a_missing_or_altered_encoder_says_what_to_do(tmp_path, monkeypatch):

@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from sceneparse.cli.arguments import command_line
 from sceneparse.core.errors import SceneParseError
 
-_EXTRAS = {"torch": "train", "sklearn": "train", "matplotlib": "train", "distributed": "dask", "dask": "dask"}
+_EXTRAS = dict.fromkeys(("torch", "onnx", "sklearn", "matplotlib"), "train") | {
+    "distributed": "dask",
+    "dask": "dask",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

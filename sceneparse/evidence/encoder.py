@@ -11,6 +11,7 @@ from safetensors.numpy import load
 
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, Size
+from sceneparse.evidence.encoder_weights import WIDTH, graph_weights
 from sceneparse.evidence.runtime import start_session
 
 REPOSITORY = "facebook/dinov2-small"
@@ -20,7 +21,6 @@ SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 FOLDER_VARIABLE = "SCENEPARSE_ENCODER"
 
 PATCH = 14
-WIDTH = 384
 TAPPED_BLOCKS = (2, 5, 8, 11)
 FEATURES = WIDTH * len(TAPPED_BLOCKS)
 _MEAN, _DEVIATION = np.array([123.675, 116.28, 103.53], "f"), np.array([58.395, 57.12, 57.375], "f")
@@ -54,16 +54,19 @@ def read_checkpoint() -> dict[str, Array]:
     return load(data)
 
 
+def graph_path(quantized: bool) -> Path:
+    """The transformer in ONNX, with placeholders for `graph_weights`."""
+    return Path(__file__).with_name("encoder-int8.onnx" if quantized else "encoder-float.onnx")
+
+
 class Encoder:
     """Turns an RGB image whose sides are multiples of `PATCH` into (rows, columns, FEATURES)."""
 
     def __init__(self, threads: int, provider: str = "CPUExecutionProvider") -> None:
-        # onnx takes a second to import, which the other sources of evidence need not pay.
-        from sceneparse.evidence.encoder_graph import transformer
-
         weights = read_checkpoint()
         quantized = provider == "CPUExecutionProvider"  # other providers lack the 8-bit operator
-        self._session = start_session(transformer(weights, quantized), threads, provider)
+        self._constants = graph_weights(weights, quantized)  # kept, since the session may only borrow them
+        self._session = start_session(graph_path(quantized).read_bytes(), threads, provider, self._constants)
         positions = weights["embeddings.position_embeddings"][0]
         class_token = weights["embeddings.cls_token"][0] + positions[0]
         square = (positions[1:] + weights["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)

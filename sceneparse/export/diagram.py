@@ -6,8 +6,8 @@ from typing import Any
 
 import graphviz
 import numpy as np
-import pygraphviz
 
+from sceneparse.core.errors import SceneParseError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Border, Kind
@@ -19,6 +19,7 @@ _LEGEND = (
     "+ convex fold      \N{MINUS SIGN} concave fold      arrow: front to behind      dashed: smooth, or not planar"
 )
 _FONT = "Helvetica"
+_LIBRARIES = "apt-get install libglib2.0-0 libexpat1 libxext6 libxrender1 fonts-dejavu-core"
 
 
 class Diagram(graphviz.Digraph):
@@ -27,6 +28,12 @@ class Diagram(graphviz.Digraph):
     def pipe(
         self, format: str | None = None, *_: Any, engine: str | None = None, encoding: str | None = None
     ) -> Any:
+        try:
+            import pygraphviz
+        except ImportError as error:  # its Linux wheel expects libraries that the barest images lack
+            raise SceneParseError(
+                f"cannot render the graph ({error}). On Debian or Ubuntu: {_LIBRARIES}"
+            ) from error
         with _ONE_AT_A_TIME:
             data = pygraphviz.AGraph(string=self.source).draw(
                 format=format or self.format, prog=engine or self.engine

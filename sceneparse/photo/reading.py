@@ -32,10 +32,8 @@ _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", 
 
 @cache
 def photo_extensions() -> frozenset[str]:
-    """Of the formats that are read. The JPEG reader opens MPO."""
-    return frozenset(
-        suffix for suffix, name in Image.registered_extensions().items() if name in (*_FORMATS, "MPO")
-    )
+    formats = (*_FORMATS, "MPO")  # which the JPEG reader opens
+    return frozenset(suffix for suffix, name in Image.registered_extensions().items() if name in formats)
 
 
 @dataclass(frozen=True, eq=False)
