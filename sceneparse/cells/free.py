@@ -13,9 +13,9 @@ from sceneparse.evidence.regions import merge_patches
 from sceneparse.evidence.view import View
 
 # How far off its axis a region may seem and still lie on it: so many expected errors, up to so many degrees.
-OBLIQUE_ERRORS, OBLIQUE_DEGREES = 1.0, 12.0
-SHELL_ERRORS, SHELL_DEGREES = 1.5, 19.0
-CLUTTER_PLANARITY = 0.68
+OBLIQUE_ERRORS, OBLIQUE_DEGREES = 0.8, 9.0
+SHELL_ERRORS, SHELL_DEGREES = 1.5, 15.0
+CLUTTER_PLANARITY = 0.71
 _LEVEL, _LEVEL_BONUS = 0.88, 0.25
 _UNLIKELY = 0.15
 
