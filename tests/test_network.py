@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -125,3 +126,17 @@ def test_a_damaged_or_newer_model_is_refused(room, tmp_path, name, content, caus
 
 def test_shipped_weights_stay_under_25_megabytes():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_an_embeddings_origin_does_not_matter(room, predicted, measured):
+    embedding = predicted.evidence.embedding - predicted.evidence.embedding.mean((0, 1))
+    depth = room.truth.depth.copy()
+    depth[100:300, 150:330] += np.random.default_rng(0).uniform(0, 0.4, (200, 180))  # a heap that is no plane
+
+    def labels(origin):
+        evidence = replace(predicted.evidence, embedding=embedding + origin)
+        return room.parse(evidence=lambda *_: evidence, depth=depth if measured else None).labels
+
+    near, far = labels(0), labels(30)
+    assert near.max() == far.max() and agreement(near, far) > 0.995

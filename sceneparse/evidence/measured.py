@@ -56,7 +56,9 @@ def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Siz
     codes = np.stack(np.unravel_index(np.arange(len(parameters) + 1), (3,) * 5), -1) * 2 * SAME_PLANE_DISTANCE
     embedding = codes[planes + 1].astype(np.float32)
     if predicted.embedding is not None:
-        embedding = np.dstack([embedding, predicted.embedding * ~on_plane[..., None]])
+        # An embedding's origin is arbitrary. A far one would make a cliff at each plane's rim, and slivers on it.
+        centred = predicted.embedding - predicted.embedding.mean((0, 1))
+        embedding = np.dstack([embedding, centred * ~on_plane[..., None]])
     return replace(
         predicted,
         normals=normals,
