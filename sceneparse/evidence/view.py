@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from sceneparse.core.geometry import Array, Size, pixel_rays, scaling, size_of, size_with_area, unit
 from sceneparse.core.records import Camera, Evidence
@@ -68,10 +69,7 @@ class View:
     @cached_property
     def orientations(self) -> Array:
         """(height, width, 3): the probability that each pixel's normal lies along each room axis."""
-        if self.assignment is not None:
-            return self.assignment
-        odds = np.exp(SHARPNESS * self.cosines)
-        return odds / (odds @ np.ones(3))[..., None]
+        return softmax(SHARPNESS * self.cosines, -1) if self.assignment is None else self.assignment
 
     @cached_property
     def patches(self) -> Patches:

@@ -15,7 +15,11 @@ from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, joined
 from sceneparse.learn.evaluation.setup import Evaluation
 
-_CLASSIFIERS = ("logistic", "logistic with PCA", "SVM with PCA")
+_CLASSIFIERS = {
+    "logistic": {"svm": False, "pca": False},
+    "logistic with PCA": {"svm": False, "pca": True},
+    "SVM with PCA": {"svm": True, "pca": True},
+}
 _LEAVE_ONE_OUT = 15
 _MOST_CHECKED = 30_000
 
@@ -27,11 +31,9 @@ def training_experiments(evaluation: Evaluation) -> list[str]:
         in_parallel(work, part, evaluation.jobs, "describing superpixels") for part in split(evaluation.frames)
     )
     summary, by_row = {}, {}
-    for name in _CLASSIFIERS:
+    for name, options in _CLASSIFIERS.items():
         start = time.process_time()
-        arrays = fit_edges(
-            *joined(fitted_on), evaluation.seed, svm=name.startswith("SVM"), pca=name.endswith("PCA")
-        )
+        arrays = fit_edges(*joined(fitted_on), evaluation.seed, svm=options["svm"], pca=options["pca"])
         seconds = time.process_time() - start
         training, unseen = _wrong(arrays, fitted_on), _wrong(arrays, held_out)
         summary[name] = {
