@@ -5,8 +5,10 @@ from enum import StrEnum
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
-from sceneparse.core.geometry import Array, Size, resized, size_of, unit
+from sceneparse.core.classes import CLASSES
+from sceneparse.core.geometry import Array, Size, project, rays_through, resized, size_of, unit
 
 SAME_PLANE_DISTANCE = 2.0  # two embeddings this far apart are as likely as not to share a plane
 DOUBTFUL = 0.35  # a parse of lower reliability should not be trusted
@@ -44,12 +46,12 @@ class Kind(_Word):
 # Channels of `Evidence.roles` and `Evidence.edges`.
 FLOOR, WALL, CEILING, OBJECT = range(4)
 CONVEX, CONCAVE, OCCLUDING = range(3)
-_CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,)}
+_CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,), "classes": (len(CLASSES),)}
 
 
 def channels_of(name: str, array: Array) -> tuple[int, ...]:
     """The shape that an evidence map must have after its height and width. An embedding chooses its own."""
-    return array.shape[-1:] if name == "embedding" else _CHANNELS.get(name, ())
+    return array.shape[-1:] if name in ("embedding", "instances") else _CHANNELS.get(name, ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,14 @@ class Camera:
         """Metres above the floor."""
         return float(self.pose[1, 3])
 
+    def rays(self, pixels: ArrayLike) -> Array:
+        """(..., 3): the ray of each pixel (column, row) in the camera frame, with z = 1."""
+        return rays_through(self.K, pixels)
+
+    def pixels(self, points: ArrayLike) -> Array:
+        """(..., 2): the pixel that shows each point of the camera frame."""
+        return project(self.K, np.asarray(points, float))
+
     def fov(self, width: int) -> float:
         """The horizontal field of view, in degrees, of a photo `width` pixels wide."""
         return float(np.degrees(2 * np.arctan(width / 2 / self.K[0, 0])))
@@ -107,6 +117,8 @@ class Evidence:
         folds: (h, w, 16) convex, then concave, probabilities for each of 8 edge orientations.
         measured: (h, w) share of the pixel whose depth a sensor measured.
         seams: (h, w) probability that a border here parts two surfaces that are not coplanar.
+        classes: (h, w, 24) probabilities of each of `sceneparse.CLASSES`.
+        instances: (h, w, d) vectors less than 2 apart for pixels of one object.
     """
 
     normals: Array
@@ -120,6 +132,8 @@ class Evidence:
     folds: Array | None = None
     measured: Array | None = None
     seams: Array | None = None
+    classes: Array | None = None
+    instances: Array | None = None
 
     @property
     def size(self) -> Size:

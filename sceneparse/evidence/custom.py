@@ -78,7 +78,7 @@ def _checked(name: str, values: Array) -> Array:
     array = nearest_filled(array, missing) if missing.any() else array
     if name == "depth" and np.median(array) > MAX_MEDIAN_METRES:
         raise InputError("the evidence's depth looks like millimetres; it must be in metres")
-    if name not in ("normals", "depth", "embedding"):
+    if name not in ("normals", "depth", "embedding", "instances"):
         most = 180 if name == "uncertainty" else 1
         if array.min() < -0.01 or array.max() > most + 0.01:
             raise InputError(f"the evidence's {name} must lie between 0 and {most}")
