@@ -10,10 +10,10 @@ from trimesh.exchange.obj import export_obj
 from trimesh.exchange.ply import export_ply
 from trimesh.visual.material import PBRMaterial
 
+from sceneparse.core.dense import points_on
 from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Surface
-from sceneparse.surfaces.dense import points_on
 
 TEXTURE_SIDE = 2048
 _TILES = 40  # along the longer side: viewers map textures affinely, so large triangles would bend them

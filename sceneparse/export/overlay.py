@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from sceneparse.core.dense import label_map
 from sceneparse.core.geometry import Array, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Border, Kind
 from sceneparse.export.style import INKS, anchor, tints
-from sceneparse.surfaces.dense import label_map
 
 LONGEST_SIDE = 1600
 _SHIFT = 4

@@ -11,6 +11,7 @@ import shapely
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from sceneparse.core import dense
 from sceneparse.core.errors import InputError, SceneFileError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array, fit_within, resized
@@ -20,9 +21,9 @@ from sceneparse.core.settings import positive
 from sceneparse.export import overlay, scene_file
 from sceneparse.export.graphml import to_graphml
 from sceneparse.photo import ImageInput, Photo, read_photo
-from sceneparse.surfaces import dense, flattening
-from sceneparse.surfaces.graph import standing_on, surface_graph
-from sceneparse.surfaces.matting import soft_mask
+from sceneparse.scene import flattening
+from sceneparse.scene.graph import standing_on, surface_graph
+from sceneparse.scene.masks import soft_mask
 
 if TYPE_CHECKING:
     import trimesh

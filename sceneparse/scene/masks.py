@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from scipy.ndimage import binary_dilation
 
+from sceneparse.core.dense import label_map
 from sceneparse.core.geometry import Array, dot, fit_within, means_by_label, resized, size_of
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
-from sceneparse.surfaces.dense import label_map
 
 _SIDE = 1024
 _REACH = 0.012  # how far an outline may be from the true edge, in longer sides

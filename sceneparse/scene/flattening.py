@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import shapely
 
+from sceneparse.core.dense import label_map
 from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Camera, Surface
-from sceneparse.surfaces.dense import label_map
 
 LONGEST_SIDE = 4096
 
