@@ -20,6 +20,7 @@ from sceneparse.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sceneparse.batch.parsing import Shot, parse_many
+    from sceneparse.core.distortion import Distortion
     from sceneparse.core.records import Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface
     from sceneparse.evidence.structural.edges import StructuralEdges, structural_edges
     from sceneparse.photo.depth import read_depth
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # These are imported on first use, so that `import sceneparse` and `--help` are instant.
 _HOMES = {
     "batch.parsing": ("Shot", "parse_many"),
+    "core.distortion": ("Distortion",),
     "core.records": ("Border", "Camera", "Evidence", "Facing", "Kind", "Role", "Solution", "Surface"),
     "evidence.structural.edges": ("StructuralEdges", "structural_edges"),
     "photo.depth": ("read_depth",),
@@ -41,10 +43,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "Border", "Camera", "Constraint", "DatasetError", "Evidence", "Facing", "InputError", "Kind", "ModelError",
-    "Role", "Scene", "SceneFileError", "SceneParseError", "Settings", "Shot", "Solution", "SolverError",
-    "StructuralEdges", "Surface", "__version__", "decode", "load", "parse", "parse_many", "read_depth", "solve",
-    "structural_edges",
+    "Border", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence", "Facing", "InputError", "Kind",
+    "ModelError", "Role", "Scene", "SceneFileError", "SceneParseError", "Settings", "Shot", "Solution",
+    "SolverError", "StructuralEdges", "Surface", "__version__", "decode", "load", "parse", "parse_many",
+    "read_depth", "solve", "structural_edges",
 ]  # fmt: skip
 
 

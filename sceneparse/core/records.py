@@ -8,7 +8,18 @@ import shapely
 from numpy.typing import ArrayLike
 
 from sceneparse.core.classes import CLASSES
-from sceneparse.core.geometry import Array, Size, project, rays_through, resized, size_of, unit
+from sceneparse.core.distortion import Distortion
+from sceneparse.core.geometry import (
+    Array,
+    Size,
+    homogeneous,
+    project,
+    rays_through,
+    resized,
+    size_of,
+    transformed,
+    unit,
+)
 
 SAME_PLANE_DISTANCE = 2.0  # two embeddings this far apart are as likely as not to share a plane
 DOUBTFUL = 0.35  # a parse of lower reliability should not be trusted
@@ -24,6 +35,7 @@ class Role(_Word):
     WALL = "wall"
     CEILING = "ceiling"
     OBJECT = "object"
+    MARGIN = "margin"
 
 
 class Facing(_Word):
@@ -56,17 +68,23 @@ def channels_of(name: str, array: Array) -> tuple[int, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """A pinhole camera in its room.
+    """A camera in its room.
 
     Attributes:
-        K: 3x3 intrinsics of the upright photo.
+        K: 3x3 intrinsics, in the pixels of the photo as given.
         pose: 4x4, from the camera frame to the room frame.
         source: where `K` came from: "given", "exif" or "estimated".
+        distortion: how its lens bends the picture, or None for a pinhole.
+
+    Example:
+        >>> scene.camera.pixels(scene.camera.rays([100, 200])).round().tolist()
+        [100.0, 200.0]
     """
 
     K: Array
     pose: Array
     source: str
+    distortion: Distortion | None = None
 
     @property
     def axes(self) -> Array:
@@ -75,7 +93,7 @@ class Camera:
 
     @property
     def vanishing_points(self) -> Array:
-        """3x3: the homogeneous pixel where each room axis vanishes, one to a row."""
+        """3x3: the homogeneous straightened pixel where each room axis vanishes, one to a row."""
         return self.axes @ self.K.T
 
     @property
@@ -85,15 +103,27 @@ class Camera:
 
     def rays(self, pixels: ArrayLike) -> Array:
         """(..., 3): the ray of each pixel (column, row) in the camera frame, with z = 1."""
-        return rays_through(self.K, pixels)
+        rays = rays_through(self.K, pixels)
+        return rays if self.distortion is None else homogeneous(self.distortion.straightened(rays[..., :2]))
 
     def pixels(self, points: ArrayLike) -> Array:
         """(..., 2): the pixel that shows each point of the camera frame."""
-        return project(self.K, np.asarray(points, float))
+        points = np.asarray(points, float)
+        if self.distortion is None:
+            return project(self.K, points)
+        return transformed(self.K, self.distortion.bent(points[..., :2] / points[..., 2:]))
+
+    def straightened(self, pixels: ArrayLike) -> Array:
+        """(..., 2): where a pinhole camera with the same `K` would show each pixel of the photo."""
+        return project(self.K, self.rays(pixels))
+
+    def bent(self, straightened: ArrayLike) -> Array:
+        """(..., 2): the photo's pixel for each straightened one, such as those that a homography gives."""
+        return self.pixels(rays_through(self.K, straightened))
 
     def fov(self, width: int) -> float:
         """The horizontal field of view, in degrees, of a photo `width` pixels wide."""
-        return float(np.degrees(2 * np.arctan(width / 2 / self.K[0, 0])))
+        return float(np.degrees(2 * np.arctan(self.rays(self.K[:2, 2] + [width / 2, 0])[0])))
 
     def at_height(self, metres: float) -> "Camera":
         pose = self.pose.copy()
@@ -165,7 +195,7 @@ class Surface:
         plane: a number that coplanar pieces share.
         area: square metres of the visible part.
         confidence: 0 to 1.
-        role: floor, wall, ceiling or object.
+        role: floor, wall, ceiling or object; or margin, for a plain bar around the picture.
         facing: where the normal points in the room frame.
         measured: the share of it that a depth sensor measured.
         residual: root mean square distance in metres from those measurements to the plane, if any.

@@ -15,7 +15,7 @@ from sceneparse.evidence.view import View
 from sceneparse.surfaces.arcs import trace_arcs
 from sceneparse.surfaces.borders import typed_borders
 from sceneparse.surfaces.choice import decidedness, patch_classes
-from sceneparse.surfaces.confidence import pixel_confidence, reliability
+from sceneparse.surfaces.confidence import pixel_confidence
 from sceneparse.surfaces.contacts import edge_evidence, find_contacts
 from sceneparse.surfaces.coplanar import coplanar_groups
 from sceneparse.surfaces.description import describe
@@ -23,6 +23,7 @@ from sceneparse.surfaces.joint import floor_of, solve_jointly
 from sceneparse.surfaces.outlines import closed_folds, outline_polygons
 from sceneparse.surfaces.planes import Planes, fit_planes
 from sceneparse.surfaces.possibility import made_possible
+from sceneparse.surfaces.reliability import reliability
 from sceneparse.surfaces.roles import assign_roles
 from sceneparse.surfaces.snapping import along_lines, settled_labels, snapped_labels
 

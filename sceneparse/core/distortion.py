@@ -1,0 +1,112 @@
+"""Lens distortion in OpenCV's two models, made invertible over the whole plane."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sceneparse.core.errors import InputError
+from sceneparse.core.geometry import Array, transformed
+
+_COUNTS = {"opencv": (4, 5, 8, 12, 14), "fisheye": (4,)}
+_ANGLES = np.radians(np.linspace(0, 84, 2000))
+_FLATTEST = 0.12  # growth of the bent radius with the ray's angle, below which a polynomial is about to fold
+
+
+@dataclass(frozen=True)
+class Distortion:
+    """How a lens moves each point of the plane z = 1 before `K` turns it into a pixel.
+
+    A polynomial folds back on itself outside the field that it was fitted to. From just before
+    that fold it is continued in a straight line, so that every pixel has exactly one ray.
+
+    Attributes:
+        coefficients: k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4[, tx, ty]]]] as
+            `cv2.calibrateCamera` gives them; or k1 to k4 of `cv2.fisheye.calibrate`.
+        model: "opencv" or "fisheye".
+
+    Example:
+        >>> barrel = sceneparse.Distortion([-0.2, 0, 0, 0])
+        >>> barrel.bent(np.array([0.5, 0.0])).round(3).tolist()
+        [0.475, 0.0]
+    """
+
+    coefficients: tuple[float, ...]
+    model: str = "opencv"
+
+    def __post_init__(self) -> None:
+        if self.model not in tuple(_COUNTS):
+            raise InputError(f'a distortion\'s model is "opencv" or "fisheye", not {self.model!r:.40}')
+        counts = " or ".join(map(str, _COUNTS[self.model]))
+        layout = f'distortion in the "{self.model}" model is {counts} finite coefficients'
+        try:
+            values = np.array(self.coefficients, float).ravel()
+        except (TypeError, ValueError) as error:
+            raise InputError(layout) from error
+        if len(values) not in _COUNTS[self.model] or not np.isfinite(values).all():
+            raise InputError(layout)
+        object.__setattr__(self, "coefficients", tuple(values.tolist()))
+
+    def bent(self, points: Array) -> Array:
+        """(..., 2): where the lens puts the rays (x, y, 1) that `points` lists."""
+        moved = _rescaled(points, *self._radii) + self._decentring(points)
+        return moved if self._tilt is None else transformed(self._tilt, moved)
+
+    def straightened(self, points: Array) -> Array:
+        """(..., 2): x and y of the rays, with z = 1, that the lens puts at `points`."""
+        points = points if self._tilt is None else transformed(np.linalg.inv(self._tilt), points)
+        straight = _rescaled(points, *self._radii[::-1])
+        for _ in range(8 if self._decentred else 0):
+            straight = _rescaled(points - self._decentring(straight), *self._radii[::-1])
+        return straight
+
+    @property
+    def reach(self) -> float:
+        """The greatest bent radius that the coefficients themselves describe."""
+        return float(self._radii[1][-2])
+
+    @cached_property
+    def _padded(self) -> Array:
+        return np.pad(self.coefficients, (0, 14 - len(self.coefficients)))
+
+    @cached_property
+    def _radii(self) -> tuple[Array, Array]:
+        """Straight radii and the bent ones that they become, both rising."""
+        straight, k, polynomial = np.tan(_ANGLES), self._padded, np.polynomial.polynomial.polyval
+        if self.model == "fisheye":
+            bent = _ANGLES * polynomial(_ANGLES**2, [1, *k[:4]])
+        else:
+            bent = straight * polynomial(straight**2, [1, *k[[0, 1, 4]]]) / polynomial(straight**2, [1, *k[5:8]])
+        end = max(2, np.append(np.diff(bent) < _FLATTEST * _ANGLES[1], True).argmax() + 1)
+        straight, bent = straight[:end], bent[:end]
+        slope = (bent[-1] - bent[-2]) / (straight[-1] - straight[-2])
+        return np.append(straight, straight[-1] + 1e6), np.append(bent, bent[-1] + 1e6 * slope)
+
+    @property
+    def _decentred(self) -> bool:
+        return self.model == "opencv" and bool(self._padded[[2, 3, 8, 9, 10, 11]].any())
+
+    def _decentring(self, points: Array) -> Array | float:
+        """The tangential and thin-prism terms, held at their last value past the fold."""
+        if not self._decentred:
+            return 0.0
+        p1, p2, s1, s2, s3, s4 = self._padded[[2, 3, 8, 9, 10, 11]]
+        over = (np.linalg.norm(points, axis=-1) / self._radii[0][-2]).clip(1)
+        x, y = points[..., 0] / over, points[..., 1] / over
+        r2 = x * x + y * y
+        across = 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + r2 * (s1 + s2 * r2)
+        down = 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + r2 * (s3 + s4 * r2)
+        return np.stack([across, down], -1)
+
+    @cached_property
+    def _tilt(self) -> Array | None:
+        if not self._padded[12:].any():
+            return None
+        turn = Rotation.from_euler("xy", -self._padded[12:]).as_matrix()
+        return np.array([[turn[2, 2], 0, -turn[0, 2]], [0, turn[2, 2], -turn[1, 2]], [0, 0, 1]]) @ turn
+
+
+def _rescaled(points: Array, old: Array, new: Array) -> Array:
+    radii = np.hypot(points[..., 0], points[..., 1]).clip(1e-9)
+    return points * (np.interp(radii, old, new) / radii)[..., None]
