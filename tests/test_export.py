@@ -1,11 +1,18 @@
+import inspect
 import io
 import json
 import os
-import subprocess
-import sys
+import re
+import tracemalloc
+import zlib
+from base64 import b64encode
 from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
+import graphviz
 import networkx as nx
 import numpy as np
 import pytest
@@ -15,7 +22,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sceneparse
-from sceneparse.export.scene_file import from_json
+from sceneparse.core.distortion import Distortion
+from sceneparse.export.mesh import mesh_files
+from sceneparse.export.rendering import Diagram
+from sceneparse.export.scene_file import from_json, to_json
 
 
 def test_a_saved_scene_comes_back_whole(predicted, room, tmp_path):
@@ -45,7 +55,77 @@ def test_format_1_keeps_opening():
     scene = sceneparse.load(FORMAT_1)
     assert scene.floor.offset == pytest.approx(1.5, abs=0.1)
     assert {kind for _, _, kind in scene.graph.edges(data="kind")} >= {"convex", "concave", "occluding"}
-    assert json.loads(scene.to_json())["surfaces"] == json.loads(FORMAT_1.read_text())["surfaces"]
+    old, new = json.loads(FORMAT_1.read_text()), json.loads(scene.to_json())
+    assert all(a.items() <= b.items() for a, b in zip(old["surfaces"], new["surfaces"], strict=True))
+    assert old["borders"] == new["borders"] and old["evidence"].keys() == new["evidence"].keys()
+
+
+def test_maps_of_several_sizes_are_saved_exactly_and_probabilities_in_a_byte():
+    parsed = from_json(FORMAT_1.read_bytes(), "old")
+    sharp = np.random.default_rng(0).integers(256, size=(90, 120, 4)).astype(np.float32) / np.float32(255)
+    text = to_json(replace(parsed, evidence=replace(parsed.evidence, roles=sharp), doubts=("It is dark.",)))
+    loaded = from_json(text.encode(), "new")
+    assert np.array_equal(loaded.evidence.roles, sharp) and loaded.doubts == ("It is dark.",)
+    assert json.loads(text)["evidence"]["roles"]["dtype"] == "|u1"
+
+
+def test_a_lens_and_a_margin_are_saved_and_the_margin_has_no_geometry():
+    parsed = from_json(FORMAT_1.read_bytes(), "old")
+    *kept, last = parsed.surfaces
+    margin = replace(last, role=sceneparse.Role.MARGIN, planar=False, offset=0.0, area=0.0)
+    camera = replace(parsed.camera, distortion=Distortion((0.05, 0, 0, 0)))
+    text = to_json(replace(parsed, surfaces=(*kept, margin), camera=camera))
+    scene = sceneparse.Scene(from_json(text.encode(), "new"))
+    assert scene.camera.distortion == camera.distortion
+    assert np.array_equal(scene.depth == 0, scene.labels == margin.id)
+    assert len(scene.to_mesh().geometry) == len(kept)
+    row, column = np.argwhere(scene.labels == scene.floor.id)[-1]
+    assert scene.depth[row, column] == pytest.approx(scene.floor.depth_along(camera.rays([column, row])), 1e-4)
+
+
+def filled(shape, value):
+    data = zlib.compress(np.full(shape, value, "<f2").tobytes())
+    return {"shape": shape, "dtype": "<f2", "data": b64encode(data).decode()}
+
+
+@pytest.mark.parametrize("names", [[f"extra{n}" for n in range(40)], ["embedding", "instances"]])
+def test_maps_too_large_to_hold_are_refused_before_any_is_unpacked(names):
+    document = json.loads(FORMAT_1.read_text())
+    document["evidence"] |= dict.fromkeys(names, filled((512, 512, 100), 0))
+    data = json.dumps(document).encode()
+    tracemalloc.start()
+    with pytest.raises(sceneparse.SceneFileError, match="map"):
+        from_json(data, "bomb")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+@pytest.mark.parametrize(
+    ("place", "change", "cause"),
+    [
+        (("surfaces", 0, "normal"), lambda normal: [-value for value in normal], "surface 0 faces away"),
+        (("surfaces", 0, "normal"), lambda _: [1, 0, 0], "surface 0 faces away"),
+        (("surfaces", 0, "area"), lambda _: -1, "surface 0 is impossible"),
+        (("surfaces", 0, "offset"), lambda _: 1e60, "out of range"),
+        (("surfaces", 0, "confidence"), lambda _: 7, "between 0 and 1"),
+        (("reliability",), lambda _: -1, "between 0 and 1"),
+        (("camera", "pose", 0), lambda row: [-value for value in row], "not a rotation"),
+        (("camera", "pose", 1, 3), lambda _: -1, "under the floor"),
+        (("evidence", "normals"), lambda _: filled((60, 80, 3), (0, 0, 1)), "normals map faces away"),
+        (("evidence", "normals"), lambda _: filled((60, 80, 3), (0, 0, -9)), "normals map is impossible"),
+        (("evidence", "depth"), lambda _: filled((60, 80), -1), "depth map is impossible"),
+        (("evidence", "roles"), lambda _: filled((60, 80, 4), 3), "roles map is impossible"),
+        (("evidence", "roles"), lambda _: filled((60, 80, 5), 0), "roles map has the wrong shape"),
+        (("confidence",), lambda _: filled((60, 80), -1), "confidence map is impossible"),
+    ],
+)
+def test_values_that_no_parse_gives_are_refused(place, change, cause):
+    document = json.loads(FORMAT_1.read_text())
+    parent = reduce(getitem, place[:-1], document)
+    parent[place[-1]] = change(parent[place[-1]])
+    with pytest.raises(sceneparse.SceneFileError, match=cause):
+        from_json(json.dumps(document).encode(), "changed")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +133,7 @@ def test_format_1_keeps_opening():
     [
         (lambda text: text[:900], "damaged"),
         (lambda text: "[]", "not a sceneparse scene"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer"),
+        (lambda text: text.replace('"version":1', '"version":3'), "newer"),
         (lambda text: text.replace('"floor"', '"lava"'), "lava"),
     ],
 )
@@ -86,6 +166,7 @@ def test_a_fuzzed_scene_file_is_refused_or_usable(data):
     with suppress(sceneparse.SceneFileError), np.errstate(all="ignore"):
         scene = sceneparse.Scene(from_json(json.dumps(document).encode(), "fuzzed"))
         assert scene.depth.shape == scene.normals.shape[:2] == scene.size[::-1]
+        assert np.isfinite(scene.depth).all() and scene.depth.min() > 0
         assert scene.to_graphviz().source and scene.to_json()
 
 
@@ -96,25 +177,44 @@ def test_the_diagram_renders_without_system_graphviz(scene, tmp_path, monkeypatc
     assert Path(scene.to_graphviz().render("g", tmp_path, format=format)).name == f"g.{format}"
 
 
-def test_no_native_library_depends_on_what_fresh_memory_holds(photo):
-    program = f"""
-import sceneparse
-for evidence in ("network", "primitives"):
-    scene = sceneparse.parse({str(photo)!r}, evidence=evidence)
-    scene.draw(), scene.to_mesh().export(file_type="glb")
+def test_rendering_prints_nothing_and_draws_text_without_system_fonts(scene, monkeypatch, capfd):
+    monkeypatch.setenv("FONTCONFIG_PATH", os.devnull)
     for format in ("svg", "png", "pdf"):
         scene.to_graphviz().pipe(format), scene.to_graphviz(pinned=True).pipe(format)
-"""
-    # glibc then fills new and freed memory with junk, which turns a rare crash into a certain one.
-    junk = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
-    assert subprocess.run([sys.executable, "-c", program], env=os.environ | junk).returncode == 0
+    assert capfd.readouterr() == ("", "")
+    words = Diagram(body=['a [shape=plain label="left wall"]'])
+    assert np.asarray(Image.open(io.BytesIO(words.pipe("png"))).convert("L")).min() < 100
 
 
-def test_without_graphvizs_libraries_dot_is_written_and_rendering_says_what_to_install(scene, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    assert scene.to_graphviz().source.startswith("digraph")
-    with pytest.raises(sceneparse.SceneParseError, match="apt-get install libglib"):
-        scene.to_graphviz().pipe()
+@pytest.mark.parametrize("method", ["pipe", "render"])
+def test_the_diagram_takes_graphvizs_own_arguments(method):
+    ours, theirs = (inspect.signature(getattr(kind, method)).parameters for kind in (Diagram, graphviz.Digraph))
+    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+        (p.name, p.kind, p.default) for p in theirs.values()
+    ]
+
+
+def test_graphvizs_arguments_take_effect(tmp_path):
+    diagram = Diagram(engine="neato", body=['a [pos="0,0"] b [pos="720,0"] a -> b'])
+    assert float(diagram.pipe("plain", neato_no_op=True, quiet=True, encoding="utf-8").split()[2]) > 10
+    assert float(diagram.pipe("plain", engine="dot").split()[2]) < 2
+    assert Path(diagram.render("g", tmp_path, format="png", renderer="cairo")).name == "g.cairo.png"
+    diagram.render(outfile=(kept := tmp_path / "kept.svg"), quiet=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"g", "g.cairo.png", "kept.svg"}
+    kept.write_text("mine")
+    with pytest.raises(FileExistsError):
+        diagram.render(outfile=kept, raise_if_result_exists=True)
+    with pytest.raises(ValueError, match="overwrite_source"):
+        diagram.render(kept, outfile=kept)
+    assert kept.read_text() == "mine"
+    with pytest.raises(sceneparse.SceneParseError, match=r"as eps.*svg"):
+        diagram.pipe("eps")
+
+
+def test_no_mesh_file_darkens_the_photo(scene, tmp_path):
+    files = mesh_files(scene.to_mesh(), tmp_path / "mesh.obj")
+    (material,) = (data.decode() for path, data in files.items() if path.suffix == ".mtl")
+    assert {float(value) for line in re.findall(r"^Kd (.*)", material, re.M) for value in line.split()} == {1}
 
 
 def test_the_diagram_marks_kinds_and_shows_in_a_notebook(scene):

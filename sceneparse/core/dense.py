@@ -5,44 +5,51 @@ import numpy as np
 import shapely
 from scipy.ndimage import binary_erosion, find_objects, map_coordinates
 
-from sceneparse.core.geometry import (
-    Array,
-    Size,
-    pixel_rays,
-    rays_through,
-    resized,
-    scaling,
-    size_of,
-    transformed,
-    unit,
-)
+from sceneparse.core.geometry import Array, Size, resized, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import nearest_filled, rasterized
-from sceneparse.core.records import Surface
+from sceneparse.core.records import Role, Surface
+
+_LATTICE = 257  # rays along a side; those between are interpolated, which is exact for a pinhole
 
 
 def label_map(parsed: Parsed, size: Size) -> Array:
     return rasterized([surface.polygon for surface in parsed.surfaces], parsed.size, size)
 
 
+def ray_map(parsed: Parsed, size: Size) -> Array:
+    """(height, width, 3) float32: the ray, with z = 1, of each pixel of the photo resized to `size`."""
+    x, y = _ray_components(parsed, size)
+    return np.dstack([x, y, np.ones_like(x)])
+
+
+def margin_map(parsed: Parsed, labels: Array) -> Array:
+    """True on the plain bars around a picture, which have no geometry."""
+    margins = [surface.id for surface in parsed.surfaces if surface.role == Role.MARGIN]
+    return np.isin(labels, margins) if margins else np.zeros(labels.shape, bool)
+
+
 def normal_map(parsed: Parsed, labels: Array) -> Array:
     normals = np.array([surface.normal for surface in parsed.surfaces], np.float32)[labels]
     if (clutter := np.array([not surface.planar for surface in parsed.surfaces])[labels]).any():
         normals[clutter] = unit(resized(parsed.evidence.normals, labels.shape[::-1])[clutter])
+    if (margin := margin_map(parsed, labels)).any():
+        normals[margin] = -unit(ray_map(parsed, size_of(labels))[margin])
     return normals
 
 
 def depth_map(parsed: Parsed, labels: Array) -> Array:
-    size = labels.shape[1], labels.shape[0]
-    to_rays = np.linalg.inv(scaling(parsed.size, size) @ parsed.camera.K)
-    ramps = (np.array([-s.normal / s.offset for s in parsed.surfaces]) @ to_rays).astype(np.float32)
-    inverse = ramps[labels, 2]
-    inverse += ramps[labels, 0] * np.arange(size[0], dtype=np.float32)
-    inverse += ramps[labels, 1] * np.arange(size[1], dtype=np.float32)[:, None]
+    size = size_of(labels)
+    slopes = np.array(
+        [(0, 0, np.inf) if s.role == Role.MARGIN else -s.normal / s.offset for s in parsed.surfaces], np.float32
+    )
+    inverse = slopes[labels, 2]
+    for axis, component in enumerate(_ray_components(parsed, size)):
+        inverse += np.multiply(component, slopes[labels, axis], out=component)
     for surface, window in zip(parsed.surfaces, find_objects(labels + 1), strict=False):
-        if window and not surface.planar and parsed.evidence.depth is not None:
+        if window and not surface.planar and surface.role != Role.MARGIN and parsed.evidence.depth is not None:
             own = labels[window] == surface.id
-            to_map = scaling(size, parsed.evidence.size) @ [
+            to_map = scaling(size, size_of(parsed.evidence.depth)) @ [
                 [1, 0, window[1].start],
                 [0, 1, window[0].start],
                 [0, 0, 1],
@@ -59,10 +66,12 @@ def depth_map(parsed: Parsed, labels: Array) -> Array:
 
 def points_on(parsed: Parsed, surface: Surface, pixels: Array) -> Array:
     """(..., 3) in the camera frame: where the rays of `pixels` meet the surface."""
-    rays = rays_through(parsed.camera.K, pixels)
+    rays = parsed.camera.rays(pixels)
+    if surface.role == Role.MARGIN:
+        return np.zeros_like(rays)
     if surface.planar or parsed.evidence.depth is None:
         return rays * surface.depth_along(rays)[..., None]
-    places = transformed(scaling(parsed.size, parsed.evidence.size), pixels).reshape(-1, 2)
+    places = transformed(scaling(parsed.size, size_of(parsed.evidence.depth)), pixels).reshape(-1, 2)
     inverse = map_coordinates(_clutter_inverse_depth(parsed, surface), places.T[::-1], order=1, mode="nearest")
     return rays / inverse.reshape(*rays.shape[:-1], 1)
 
@@ -72,14 +81,34 @@ def surface_under(parsed: Parsed, column: float, row: float) -> Surface:
     return parsed.surfaces[distances.argmin()]
 
 
+def _ray_components(parsed: Parsed, size: Size) -> list[Array]:
+    """The x and the y of every pixel's ray. A lens model is too slow to ask about each pixel of a large photo."""
+    columns, rows = (np.linspace(0, side - 1, min(side, _LATTICE)) for side in size)
+    pixels = transformed(scaling(size, parsed.size), np.dstack(np.meshgrid(columns, rows)))
+    lattice = parsed.camera.rays(pixels).astype(np.float32)
+    return [_stretched(_stretched(lattice[..., axis].T, size[0]).T, size[1]) for axis in (0, 1)]
+
+
+def _stretched(rows: Array, count: int) -> Array:
+    """`count` rows, evenly spaced from the first of `rows` to the last."""
+    rows = np.ascontiguousarray(rows)
+    if len(rows) == count:
+        return rows
+    places = np.linspace(0, len(rows) - 1, count)
+    before = places.astype(int).clip(0, len(rows) - 2)
+    result = np.diff(rows, axis=0)[before]
+    result *= (places - before).astype(np.float32)[:, None]
+    result += rows[before]
+    return result
+
+
 def _clutter_inverse_depth(parsed: Parsed, surface: Surface) -> Array:
     """The evidence's, less the rim that blurs into the neighbours. Predicted clutter stays above the floor."""
     evidence, floor = parsed.evidence, parsed.floor
     assert evidence.depth is not None
-    own = label_map(parsed, evidence.size) == surface.id
+    own = label_map(parsed, size_of(evidence.depth)) == surface.id
     core = binary_erosion(own, border_value=1)
     depth = nearest_filled(evidence.depth, ~core) if core.sum() > own.sum() / 4 else evidence.depth
     if floor is not None and evidence.measured is None:
-        rays = pixel_rays(scaling(parsed.size, evidence.size) @ parsed.camera.K, evidence.size)
-        depth = np.minimum(depth, floor.depth_along(rays))
+        depth = np.minimum(depth, floor.depth_along(ray_map(parsed, size_of(depth))))
     return 1 / depth

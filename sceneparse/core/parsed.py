@@ -8,6 +8,8 @@ import numpy as np
 from sceneparse.core.geometry import Array, Size
 from sceneparse.core.records import Border, Camera, Evidence, Role, Solution, Surface
 
+UNCHECKED_SCALE_ERROR = 0.2  # of metres that nothing of a known size has corrected
+
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
@@ -19,10 +21,17 @@ class Parsed:
     confidence: Array  # a small map
     reliability: float
     solution: Solution
+    doubts: tuple[str, ...] = ()
+    scale_error: float = UNCHECKED_SCALE_ERROR
 
     @property
     def floor(self) -> Surface | None:
         return next((surface for surface in self.surfaces if surface.role == Role.FLOOR), None)
+
+    @property
+    def solid_surfaces(self) -> tuple[Surface, ...]:
+        """All but the margins."""
+        return tuple(surface for surface in self.surfaces if surface.role != Role.MARGIN)
 
     def scaled(self, factor: float) -> "Parsed":
         """The same scene with every length multiplied."""

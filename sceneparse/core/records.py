@@ -199,6 +199,8 @@ class Surface:
         facing: where the normal points in the room frame.
         measured: the share of it that a depth sensor measured.
         residual: root mean square distance in metres from those measurements to the plane, if any.
+        name: words for it, such as "left wall" or "bed top".
+        object: the id of its object in `scene.objects`, or None.
     """
 
     id: int
@@ -213,6 +215,8 @@ class Surface:
     facing: Facing
     measured: float = 0.0
     residual: float | None = None
+    name: str = ""
+    object: int | None = None
 
     def depth_along(self, rays: Array) -> Array:
         """Where rays with z = 1 meet the plane."""

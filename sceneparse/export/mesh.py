@@ -17,6 +17,7 @@ from sceneparse.core.records import Surface
 
 TEXTURE_SIDE = 2048
 _TILES = 40  # along the longer side: viewers map textures affinely, so large triangles would bend them
+_WHITE = (255, 255, 255, 255)  # viewers multiply the texture by this, and trimesh would make it grey
 _SKIN = np.sin(np.radians(6))
 
 
@@ -24,9 +25,11 @@ def to_mesh(parsed: Parsed, texture: Array | None) -> trimesh.Scene:
     picture = None if texture is None else Image.fromarray(texture)
     if picture:
         picture.format = "JPEG"  # trimesh embeds anything else as PNG, which is ten times larger
-    material = PBRMaterial("photo", baseColorTexture=picture, metallicFactor=0, roughnessFactor=1)
+    material = PBRMaterial(
+        "photo", baseColorFactor=_WHITE, baseColorTexture=picture, metallicFactor=0, roughnessFactor=1
+    )
     scene = trimesh.Scene()
-    for surface in parsed.surfaces:
+    for surface in parsed.solid_surfaces:
         pixels, faces = _triangulated(surface, max(parsed.size) / _TILES / (1 if surface.planar else 2))
         points = points_on(parsed, surface, pixels)
         corners = points[faces]

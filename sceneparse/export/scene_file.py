@@ -1,23 +1,26 @@
 """A parse as versioned JSON, and back. Reading checks everything and runs nothing."""
 
-import base64
 import json
 import math
-import zlib
 from typing import Any
 
 import numpy as np
 import shapely
 
+from sceneparse.core.dense import ray_map
+from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import SceneFileError
-from sceneparse.core.geometry import Array
-from sceneparse.core.parsed import Parsed
+from sceneparse.core.geometry import Array, dot, size_of
+from sceneparse.core.parsed import UNCHECKED_SCALE_ERROR, Parsed
 from sceneparse.core.raster import frame_of
-from sceneparse.core.records import Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface, channels_of
+from sceneparse.core.records import Border, Camera, Facing, Kind, Role, Solution, Surface
+from sceneparse.export.packed_maps import packed_maps, unpacked_maps
 from sceneparse.photo.reading import MAX_PIXELS
 
-FORMAT, VERSION = "sceneparse-scene", 1
-_MAX_MAP_VALUES = 2**25
+FORMAT, VERSION = "sceneparse-scene", 2
+MAX_BYTES = 2**28
+_MAX_SURFACES = 2**12
+_LARGEST = 1e12  # so that a product of three numbers still fits single precision
 
 
 def to_json(parsed: Parsed) -> str:
@@ -25,6 +28,7 @@ def to_json(parsed: Parsed) -> str:
         rings = [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(surface.polygon)]
         return vars(surface) | {"polygon": rings, "normal": surface.normal.tolist()}
 
+    lens = parsed.camera.distortion
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -33,8 +37,11 @@ def to_json(parsed: Parsed) -> str:
             "K": parsed.camera.K.tolist(),
             "pose": parsed.camera.pose.tolist(),
             "source": parsed.camera.source,
+            "distortion": lens and {"model": lens.model, "coefficients": lens.coefficients},
         },
         "reliability": parsed.reliability,
+        "doubts": parsed.doubts,
+        "scale_error": parsed.scale_error,
         "solution": vars(parsed.solution),
         "surfaces": [surface_entry(surface) for surface in parsed.surfaces],
         "borders": [
@@ -42,13 +49,14 @@ def to_json(parsed: Parsed) -> str:
             for pair, borders in parsed.borders.items()
             for border in borders
         ],
-        "confidence": _packed(parsed.confidence),
-        "evidence": {name: _packed(array) for name, array in parsed.evidence.maps().items()},
+        **packed_maps(parsed.confidence, parsed.evidence),
     }
     return json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n"
 
 
 def from_json(data: bytes, name: str) -> Parsed:
+    if len(data) > MAX_BYTES:
+        raise SceneFileError(f"{name} is not a sceneparse scene: those are at most {MAX_BYTES >> 20} MB")
     try:
         document = json.loads(data)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -69,21 +77,27 @@ def _read(document: dict[str, Any]) -> Parsed:
     width, height = map(int, _numbers(document["size"], (2,)))
     _require(min(width, height) > 0 and width * height <= MAX_PIXELS, "its size is impossible")
     stated = document["camera"]
-    camera = Camera(_numbers(stated["K"], (3, 3)), _numbers(stated["pose"], (4, 4)), stated["source"])
+    lens = stated.get("distortion")
+    distortion = None if lens is None else Distortion(tuple(_numbers(lens["coefficients"], (-1,))), lens["model"])
+    camera = Camera(_numbers(stated["K"], (3, 3)), _numbers(stated["pose"], (4, 4)), stated["source"], distortion)
     (fx, _, _), (zero, fy, _), last = camera.K
     _require(min(fx, fy) > 1e-3 and [zero, *last] == [0, 0, 0, 1], "its intrinsics are impossible")
-    _require(np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-4), "its pose is not a rotation")
-    _require(camera.source in ("given", "exif", "estimated"), "its camera has an unknown source")
+    rigid = np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-4) and np.linalg.det(camera.axes) > 0
+    _require(rigid and camera.pose[3].tolist() == [0, 0, 0, 1], "its pose is not a rotation")
+    _require(camera.height > 0, "its camera is under the floor")
+    _require(camera.source in ("given", "exif", "estimated", "shared"), "its camera has an unknown source")
 
+    _require(len(document["surfaces"]) <= _MAX_SURFACES, f"it has more than {_MAX_SURFACES} surfaces")
     surfaces = tuple(_surface(number, entry) for number, entry in enumerate(document["surfaces"]))
     polygons, frame = [surface.polygon for surface in surfaces], frame_of((width, height))
-    covers = shapely.union_all(polygons).symmetric_difference(frame).area < 1e-6 * frame.area
     _require(
-        covers and math.isclose(shapely.area(polygons).sum(), frame.area, rel_tol=1e-6),
+        math.isclose(shapely.area(polygons).sum(), frame.area, rel_tol=1e-6)
+        and shapely.union_all(polygons).symmetric_difference(frame).area < 1e-6 * frame.area,
         "its surfaces do not tile it",
     )
 
-    borders: dict[tuple[int, int], tuple[Border, ...]] = {}
+    borders: dict[tuple[int, int], list[Border]] = {}
+    reach = frame.buffer(1)
     for entry in document["borders"]:
         (a, b), kind, front = entry["between"], Kind(entry["kind"]), entry["front"]
         _require(type(a) is type(b) is int and 0 <= a < b < len(surfaces), "a border names no pair of surfaces")
@@ -92,19 +106,38 @@ def _read(document: dict[str, Any]) -> Parsed:
             "a border's front is wrong",
         )
         line = shapely.LineString(_numbers(entry["line"], (-1, 2)))
-        _require(line.length > 0 and frame.buffer(1).covers(line), "a border lies outside the photo")
-        borders[a, b] = (*borders.get((a, b), ()), Border(kind, front, line, _number(entry["confidence"])))
+        _require(line.length > 0 and reach.covers(line), "a border lies outside the photo")
+        borders.setdefault((a, b), []).append(Border(kind, front, line, _share(entry["confidence"])))
 
-    maps = {name: _unpacked(entry) for name, entry in document["evidence"].items()}
-    evidence, confidence = Evidence(**maps), _unpacked(document["confidence"])
-    for name, array in maps.items():
-        channels = channels_of(name, array)
-        _require(array.shape == (*evidence.normals.shape[:2], *channels), f"its {name} map has the wrong shape")
-    _require(confidence.ndim == 2 and (evidence.depth is None or evidence.depth.min() > 0), "a map is impossible")
+    confidence, evidence = unpacked_maps(document["confidence"], document["evidence"])
     found = document["solution"]
-    solution = Solution(_number(found["objective"]), _number(found["bound"]), bool(found["optimal"]))
-    reliability = _number(document["reliability"])
-    return Parsed((width, height), camera, surfaces, borders, evidence, confidence, reliability, solution)
+    doubts = document.get("doubts", [])
+    _require(type(doubts) is list and all(type(doubt) is str for doubt in doubts), "its doubts are not sentences")
+    parsed = Parsed(
+        (width, height),
+        camera,
+        surfaces,
+        {pair: tuple(shared) for pair, shared in borders.items()},
+        evidence,
+        confidence,
+        _share(document["reliability"]),
+        Solution(_number(found["objective"]), _number(found["bound"]), bool(found["optimal"])),
+        tuple(doubts),
+        _share(document.get("scale_error", UNCHECKED_SCALE_ERROR)),
+    )
+    _check_facing(parsed)
+    return parsed
+
+
+def _check_facing(parsed: Parsed) -> None:
+    """Whatever gives a pixel its depth must lie in front of the camera there."""
+    for surface in parsed.surfaces:
+        if surface.role != Role.MARGIN and (surface.planar or parsed.evidence.depth is None):
+            rays = parsed.camera.rays(shapely.get_coordinates(surface.polygon.exterior))
+            _require((rays @ surface.normal < 0).all(), f"surface {surface.id} faces away from the camera")
+    normals = parsed.evidence.normals
+    away = dot(normals, ray_map(parsed, size_of(normals))) > 0
+    _require(away.mean() < 0.9, "its normals map faces away from the camera")
 
 
 def _surface(number: int, entry: dict[str, Any]) -> Surface:
@@ -118,9 +151,14 @@ def _surface(number: int, entry: dict[str, Any]) -> Surface:
         role=Role(entry["role"]),
         facing=Facing(entry["facing"]),
         residual=None if entry["residual"] is None else _number(entry["residual"]),
-        **{name: _number(entry[name]) for name in ("offset", "area", "confidence", "measured")},
+        offset=_number(entry["offset"]),
+        area=_number(entry["area"]),
+        confidence=_share(entry["confidence"]),
+        measured=_share(entry["measured"]),
     )
-    sound = entry["id"] == number and surface.polygon.is_valid and surface.polygon.area > 0 and surface.offset > 0
+    sound = entry["id"] == number and surface.polygon.is_valid and surface.polygon.area > 0
+    sound = sound and (surface.offset > 1 / _LARGEST or surface.role == Role.MARGIN)
+    sound = sound and min(surface.area, surface.residual or 0) >= 0
     _require(sound and abs(np.linalg.norm(surface.normal) - 1) < 1e-3, f"surface {number} is impossible")
     return surface
 
@@ -132,7 +170,7 @@ def _require(holds: object, otherwise: str) -> None:
 
 def _numbers(values: Any, shape: tuple[int, ...]) -> Array:
     array = np.array(values, float).reshape(shape)
-    _require((np.abs(array) < 1e100).all(), "a number is not finite")
+    _require((np.abs(array) < _LARGEST).all(), "a number is out of range")
     return array
 
 
@@ -140,20 +178,7 @@ def _number(value: Any) -> float:
     return float(_numbers(value, ()))
 
 
-def _packed(array: Array) -> dict[str, Any]:
-    with np.errstate(over="ignore"):
-        dtype = "<f2" if np.array_equal(array.astype("<f2"), array) else "<f4"
-    data = base64.b64encode(zlib.compress(array.astype(dtype).tobytes(), 1)).decode()
-    return {"shape": array.shape, "dtype": dtype, "data": data}
-
-
-def _unpacked(entry: dict[str, Any]) -> Array:
-    count = math.prod(map(int, entry["shape"]))
-    _require(
-        0 < count <= _MAX_MAP_VALUES and entry["dtype"] in ("<f2", "<f4"), "a map's size or type is impossible"
-    )
-    stream = zlib.decompressobj()
-    data = stream.decompress(base64.b64decode(entry["data"], validate=True), 4 * count + 1)
-    array = np.frombuffer(data, entry["dtype"]).reshape(entry["shape"]).astype(np.float32)
-    _require(stream.eof and np.isfinite(array).all(), "a map is cut short or not finite")
-    return array
+def _share(value: Any) -> float:
+    number = _number(value)
+    _require(-1e-3 <= number <= 1 + 1e-3, f"{number:g} is not between 0 and 1")
+    return number

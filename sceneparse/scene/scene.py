@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
@@ -28,7 +27,7 @@ from sceneparse.scene.masks import soft_mask
 if TYPE_CHECKING:
     import trimesh
 
-    from sceneparse.export.diagram import Diagram
+    from sceneparse.export.rendering import Diagram
 
 Frame = Literal["camera", "room"]
 
@@ -44,6 +43,8 @@ class Scene:
         size: the upright photo's width and height.
         evidence: the dense maps that the parse was made from, at their working resolution.
         reliability: 0 to 1, how far to trust the whole parse.
+        doubts: sentences that say why `reliability` is low, and what would help.
+        scale_error: the expected relative error of its metres, such as 0.1 for a tenth.
         cells: the cell graph that was solved; None in a loaded scene.
         solution: its objective, upper bound, and whether it is proven optimal.
     """
@@ -57,6 +58,8 @@ class Scene:
         self.size: tuple[int, int] = parsed.size
         self.evidence: Evidence = parsed.evidence
         self.reliability: float = parsed.reliability
+        self.doubts: tuple[str, ...] = parsed.doubts
+        self.scale_error: float = parsed.scale_error
         self.solution: Solution = parsed.solution
 
     def __repr__(self) -> str:
@@ -194,7 +197,8 @@ class Scene:
 def load(path: PathLike, image: ImageInput | None = None) -> Scene:
     """A scene that `Scene.save` wrote. `image` gives it its photo back, for drawing and textures."""
     try:
-        parsed = scene_file.from_json(Path(path).read_bytes(), str(path))
+        with open(path, "rb") as file:
+            parsed = scene_file.from_json(file.read(scene_file.MAX_BYTES + 1), str(path))
     except OSError as error:
         raise SceneFileError(f"{path}: {error.strerror}") from error
     photo = None if image is None else read_photo(image)

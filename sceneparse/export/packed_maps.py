@@ -1,0 +1,80 @@
+"""The dense maps of a scene file: compressed without loss, and checked before any is unpacked."""
+
+import base64
+import math
+import zlib
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from sceneparse.core.errors import SceneFileError
+from sceneparse.core.geometry import Array, dot
+from sceneparse.core.records import Evidence, channels_of
+
+MAX_PIXELS = 2**21  # in one map
+MAX_VALUES = 40_000_000  # in all of them
+_BYTE, _HALF, _SINGLE = _DTYPES = "|u1", "<f2", "<f4"  # a byte counts 255ths
+_ANY = -math.inf, math.inf
+_RANGES = {"depth": (1e-12, 1e12), "uncertainty": (0, 181), "normals": _ANY, "embedding": _ANY, "instances": _ANY}
+_PROBABILITY = -0.02, 1.02
+
+
+def packed_maps(confidence: Array, evidence: Evidence) -> dict[str, Any]:
+    """The scene file's entries "confidence" and "evidence"."""
+    maps = evidence.maps()
+    if confidence.size + sum(array.size for array in maps.values()) > MAX_VALUES:
+        raise SceneFileError(
+            f"a scene file holds at most {MAX_VALUES:,} values of evidence; use a narrower embedding"
+        )
+    return {"confidence": _packed(confidence), "evidence": {name: _packed(array) for name, array in maps.items()}}
+
+
+def unpacked_maps(confidence: dict[str, Any], evidence: dict[str, Any]) -> tuple[Array, Evidence]:
+    """The maps that `packed_maps` wrote. Raises ValueError for any that no parse gives."""
+    if unknown := evidence.keys() - {field.name for field in fields(Evidence)}:
+        raise ValueError(f"it has an unknown map, {min(unknown)!r:.40}")
+    entries = evidence | {"confidence": confidence}
+    if sum(_count(name, entry) for name, entry in entries.items()) > MAX_VALUES:
+        raise ValueError(f"its maps hold more than {MAX_VALUES:,} values")
+    maps = {name: _unpacked(name, entry) for name, entry in entries.items()}
+    return maps.pop("confidence"), Evidence(**maps)
+
+
+def _packed(array: Array) -> dict[str, Any]:
+    """In the narrowest type that loses nothing."""
+    for dtype in _DTYPES:
+        with np.errstate(over="ignore", invalid="ignore"):
+            stored = (array * 255 + 0.5 if dtype == _BYTE else array).astype(dtype)
+        if np.array_equal(_widened(stored), array):
+            break
+    data = base64.b64encode(zlib.compress(stored.tobytes(), 1)).decode()
+    return {"shape": array.shape, "dtype": dtype, "data": data}
+
+
+def _widened(stored: Array) -> Array:
+    array = stored.astype(np.float32)
+    return np.divide(array, np.float32(255), out=array) if stored.dtype == _BYTE else array
+
+
+def _count(name: str, entry: dict[str, Any]) -> int:
+    shape = tuple(entry["shape"])
+    sound = 2 <= len(shape) <= 3 and all(type(side) is int and 0 < side <= MAX_PIXELS for side in shape)
+    if not sound or shape[2:] != channels_of(name, np.broadcast_to(0, shape)) or shape[0] * shape[1] > MAX_PIXELS:
+        raise ValueError(f"its {name} map has the wrong shape")
+    return math.prod(shape)
+
+
+def _unpacked(name: str, entry: dict[str, Any]) -> Array:
+    if entry["dtype"] not in _DTYPES:
+        raise ValueError(f"its {name} map is of an unknown type")
+    length, stream = math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize, zlib.decompressobj()
+    data = stream.decompress(base64.b64decode(entry["data"], validate=True), length + 1)
+    if len(data) != length or not stream.eof:
+        raise ValueError(f"its {name} map does not fill its shape")
+    array = _widened(np.frombuffer(data, entry["dtype"]).reshape(entry["shape"]))
+    least, most = _RANGES.get(name, _PROBABILITY)
+    sound = np.isfinite(array).all() and least <= array.min() and array.max() <= most
+    if not sound or (name == "normals" and dot(array, array).max() > 1.05):
+        raise ValueError(f"its {name} map is impossible")
+    return array
