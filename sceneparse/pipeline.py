@@ -18,7 +18,7 @@ from sceneparse.core.geometry import Array, centred_intrinsics, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
 from sceneparse.core.settings import Settings
-from sceneparse.core.threads import meanwhile
+from sceneparse.core.threads import limited_to, meanwhile
 from sceneparse.evidence.custom import CustomSource, EvidenceFunction
 from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import NetworkSource
@@ -79,13 +79,14 @@ def parse(
         raise InputError(f'evidence must be "network", "primitives" or a function, not {evidence!r:.40}')
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a sceneparse.Settings, not {type(settings).__name__}")
-    photo, trained = read_photo(image), Model.open(model)
-    K = given_intrinsics(intrinsics, fov, photo.size)
-    metres = None if depth is None else checked_depth(depth, photo.size)
-    view = look(photo, K, metres, evidence, trained, settings)
-    cells = cells_of(view, trained, "primitives" if evidence == "primitives" and metres is None else "network")
-    solve(cells)
-    return decode(cells)
+    with limited_to(settings.threads):
+        photo, trained = read_photo(image), Model.open(model)
+        K = given_intrinsics(intrinsics, fov, photo.size)
+        metres = None if depth is None else checked_depth(depth, photo.size)
+        view = look(photo, K, metres, evidence, trained, settings)
+        cells = cells_of(view, trained, "primitives" if evidence == "primitives" and metres is None else "network")
+        solve(cells, settings=settings)
+        return decode(cells)
 
 
 def decode(cells: nx.Graph) -> Scene:

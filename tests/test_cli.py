@@ -8,7 +8,7 @@ import trimesh
 from PIL import ExifTags, Image
 
 import sceneparse
-from sceneparse.batch.planning import find_photos
+from sceneparse.batch.finding import find_photos
 from sceneparse.cli import main
 
 

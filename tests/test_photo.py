@@ -1,13 +1,16 @@
 import io
+import pickle
 import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
 from sceneparse import InputError
 from sceneparse.photo import read_photo
+from sceneparse.photo.reading import portable
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
 PICTURE = np.dstack([ROWS * 5, COLUMNS * 4, 255 - ROWS * 2 - COLUMNS * 2]).astype(np.uint8)
@@ -25,7 +28,11 @@ STORED = {
 
 
 def encoded(image, format, **options):
-    image.save(data := io.BytesIO(), format, **options)
+    data = io.BytesIO()
+    if format == "HEIF":  # the library's own reader has no encoder
+        pillow_heif.from_pillow(image).save(data, **options)
+    else:
+        image.save(data, format, **options)
     return data.getvalue()
 
 
@@ -43,6 +50,8 @@ def test_every_orientation_comes_upright(format, orientation):
     data = encoded(Image.fromarray(STORED[orientation].copy()), format, exif=exif.tobytes())
     assert_shows(data)
     assert_shows(Image.open(io.BytesIO(data)))
+    assert_shows(portable(Image.open(io.BytesIO(data))))
+    assert np.array_equal(pickle.loads(pickle.dumps(read_photo(data))).pixels(), read_photo(data).pixels())
 
 
 @pytest.mark.parametrize(("mode", "format"), [("CMYK", "JPEG"), ("P", "GIF"), ("RGBA", "PNG"), ("RGB", "BMP")])
@@ -50,9 +59,10 @@ def test_colour_modes(mode, format):
     assert_shows(encoded(Image.fromarray(PICTURE).convert(mode, palette=Image.Palette.ADAPTIVE), format), within=5)
 
 
-def test_sixteen_bit_grey_is_not_clipped():
+@pytest.mark.parametrize("format", ["PNG", "PPM", "TIFF"])
+def test_sixteen_bit_grey_is_not_clipped(format):
     grey = PICTURE[..., :1]
-    assert_shows(encoded(Image.fromarray(grey[..., 0].astype(np.uint16) * 257), "PNG"), grey.repeat(3, -1), 0.01)
+    assert_shows(encoded(Image.fromarray(grey[..., 0].astype(np.uint16) * 257), format), grey.repeat(3, -1), 0.01)
 
 
 def test_transparency_shows_white():
@@ -98,7 +108,7 @@ def png_header(width, height):
         (b"hello", "not an image"),
         (encoded(Image.fromarray(PICTURE), "JPEG")[:-150], "truncated"),
         (encoded(Image.new("RGB", (1, 1)), "PNG"), "1x1"),
-        (png_header(20000, 20000), "more than 178,956,970 pixels"),
+        (png_header(20000, 20000), "more than 250,000,000 pixels"),
         (None, "No such file"),
     ],
     ids=["empty", "text", "truncated", "tiny", "huge", "missing"],
@@ -126,3 +136,48 @@ def test_a_panorama_is_refused_by_name_but_a_wide_photo_is_not(room):
     with pytest.raises(InputError, match="360-degree panorama"):
         read_photo(sphere)
     assert read_photo(room.image[:240]).size == (480, 240)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "HEIF"])
+def test_pillows_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch, recwarn):
+    data = encoded(Image.fromarray(PICTURE), format)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert_shows(data)
+    assert Image.MAX_IMAGE_PIXELS == 1000 and not recwarn
+
+
+def test_two_hundred_megapixels():
+    assert read_photo(encoded(Image.new("L", (16320, 12240), 90), "JPEG")).size == (16320, 12240)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(room, progressive):
+    data = encoded(Image.fromarray(room.image), "JPEG", progressive=progressive)
+    for cut in (1, 2):
+        assert np.array_equal(read_photo(data[:-cut]).pixels(), read_photo(data).pixels())
+    for cut in (40, 700, len(data) // 2):
+        with pytest.raises(InputError, match="truncated"):
+            read_photo(data[:-cut])
+
+
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("junk", [b"junk", b"Exif\0\0no tags here", b"Exif\0\0II*\0\xff\xff\xff\x7f"])
+def test_junk_exif_is_ignored(format, junk):
+    data = encoded(Image.fromarray(PICTURE), format, exif=junk)
+    assert_shows(data)
+    assert_shows(Image.open(io.BytesIO(data)))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "MPO", "PNG", "WEBP", "TIFF", "HEIF"])
+def test_a_pickle_holds_the_pixels_and_no_metadata(format):
+    exif, image = Image.Exif(), Image.fromarray(PICTURE)
+    exif[ExifTags.Base.Artist] = exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "SECRET"
+    extras = {
+        "JPEG": {"comment": "SECRET", "xmp": b"SECRET", "progressive": True, "restart_marker_blocks": 2},
+        "MPO": {"save_all": True, "append_images": [image]},
+    }
+    data = encoded(image, format, exif=exif.tobytes(), **extras.get(format, {}))
+    photo = read_photo(data + b"SECRET" * (format in extras))
+    assert b"SECRET" in data and b"SECRET" not in (pickled := pickle.dumps(photo))
+    assert np.array_equal(pickle.loads(pickled).pixels(), photo.pixels())

@@ -121,3 +121,22 @@ def test_bad_programs_are_named():
     cells.nodes[0]["potentials"]["own"] = np.nan
     with pytest.raises(InputError, match="NaN"):
         solve(cells)
+
+
+def test_a_weight_that_names_no_potential_is_an_error(room):
+    with pytest.raises(InputError, match="'smoth'; did you mean 'smooth'"):
+        room.parse(settings=Settings(weights={"smoth": 50}))
+
+
+def test_all_stages_share_one_time_limit(monkeypatch):
+    now, granted = [0.0], []
+
+    def use_it_all(program, seconds, relaxed=False):
+        granted.append(seconds)
+        now[0] += seconds
+        return Outcome(None, np.inf, False)
+
+    monkeypatch.setattr(solving, "monotonic", lambda: now[0])
+    monkeypatch.setattr(solving, "solve_with_cbc", use_it_all)
+    solve(frustrated(), [Constraint({0: 1}, at_most=1)], settings=Settings(time_limit=2))
+    assert granted == [1, 1]

@@ -1,21 +1,19 @@
-"""The files that the command line writes for one photo, and the receipt that lets a rerun skip it."""
+"""The files that the command line writes for one photo."""
 
 import hashlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from sceneparse.batch.receipts import Place
 from sceneparse.core.errors import SceneParseError
-from sceneparse.core.files import write_file
 from sceneparse.core.settings import Settings
 from sceneparse.core.version import VERSION
 
 if TYPE_CHECKING:
     from sceneparse.scene import Scene
 
-RECEIPTS = ".sceneparse"
 DEFAULT = (".overlay.png", ".graph.svg", ".graph.dot", ".json")
 MAPS = (".labels.png", ".normals.png", ".depth.png")
 MESHES = {"glb": ".glb", "ply": ".ply", "obj": ".obj/mesh.obj"}
@@ -36,78 +34,62 @@ class Options:
 
 @dataclass(frozen=True)
 class Job:
-    photo: Path
+    place: Place
     depth: Path | None
-    folder: Path
-    stem: str
     options: Options
 
     def __str__(self) -> str:
         return str(self.photo)
 
-    def output(self, suffix: str) -> Path:
-        return self.folder / f"{self.stem}{suffix}"
-
     @property
-    def receipt(self) -> Path:
-        return self.folder / RECEIPTS / f"{self.stem}.json"
-
-    @property
-    def owner(self) -> str:
-        """Identifies the photo's path without spelling it out."""
-        return hashlib.sha256(bytes(self.photo.resolve())).hexdigest()
-
-    def read_receipt(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads(self.receipt.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
+    def photo(self) -> Path:
+        return self.place.photo
 
 
 @dataclass(frozen=True)
 class Report:
+    place: Place  # where the outputs are
     summary: str
     reliability: float
     skipped: bool = False
 
 
 def run_job(job: Job, threads: int) -> Report:
+    """Parses the photo and writes its outputs, unless an earlier run did just that."""
     try:
         return _run(job, threads)
     except OSError as error:
-        where = "" if error.filename in (None, str(job.photo)) else f" ({Path(error.filename).parent})"
+        where = "" if error.filename in (None, str(job.photo)) else f" ({error.filename})"
         raise SceneParseError(f"{job.photo}: {error.strerror}{where}") from error
 
 
 def _run(job: Job, threads: int) -> Report:
-    receipt, key = job.read_receipt(), _key(job)
-    if receipt.get("key") == key and receipt.get("sizes") == _sizes(job):
-        return Report(receipt["summary"], receipt["reliability"], skipped=True)
+    receipt, key, options = job.place.receipt(), _scene_key(job), job.options
+    if (receipt.get("key"), receipt.get("pinned")) == (key, options.pinned) and job.place.is_whole(
+        options.suffixes
+    ):
+        return Report(job.place, receipt["summary"], receipt["reliability"], skipped=True)
     scene = _parse(job, threads)
-    job.receipt.parent.mkdir(parents=True, exist_ok=True)
-    claim = {"owner": job.owner, "suffixes": sorted({*receipt.get("suffixes", ()), *job.options.suffixes})}
-    write_file(job.receipt, json.dumps(claim))
-    for suffix in job.options.suffixes:
-        job.output(suffix).parent.mkdir(exist_ok=True)
-        for path, content in _contents(scene, job.output(suffix), suffix, job.options.pinned):
-            write_file(path, content)
-    report = Report(_summary(scene), scene.reliability)
-    write_file(job.receipt, json.dumps(claim | {"key": key, "sizes": _sizes(job)} | vars(report)))
-    return report
+    contents = {
+        suffix: content.encode() if isinstance(content, str) else content
+        for wanted in options.suffixes
+        for suffix, content in _contents(scene, wanted, options.pinned)
+    }
+    summary, reliability = _summary(scene), scene.reliability
+    place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, reliability=reliability)
+    return Report(place, summary, reliability)
 
 
-def _key(job: Job) -> str:
+def _scene_key(job: Job) -> str:
+    """Changes with whatever changes the scene."""
     from sceneparse.core.model import Model
 
-    digest = hashlib.sha256(repr((VERSION, job.options, Model.open(job.options.model).checksums)).encode())
+    options = replace(job.options, suffixes=(), pinned=False, model=None)
+    digest = hashlib.sha256(repr((VERSION, options, Model.open(job.options.model).checksums)).encode())
     for path in filter(None, (job.photo, job.depth)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
-
-
-def _sizes(job: Job) -> list[int | None]:
-    return [path.stat().st_size if path.exists() else None for path in map(job.output, job.options.suffixes)]
 
 
 def _parse(job: Job, threads: int) -> "Scene":
@@ -134,15 +116,17 @@ def _parse(job: Job, threads: int) -> "Scene":
         raise error if str(error).startswith(str(job.photo)) else type(error)(f"{job.photo}: {error}") from None
 
 
-def _contents(scene: "Scene", path: Path, suffix: str, pinned: bool) -> Iterator[tuple[Path, bytes | str]]:
+def _contents(scene: "Scene", suffix: str, pinned: bool) -> Iterator[tuple[str, bytes | str]]:
+    """The files of one output, by suffix. An OBJ has several."""
     from sceneparse.export import images
 
     if suffix in MESHES.values():
         from sceneparse.export.mesh import mesh_files
 
-        yield from mesh_files(scene.to_mesh(), path).items()
+        for path, content in mesh_files(scene.to_mesh(), Path(f"stem{suffix}")).items():
+            yield path.as_posix().removeprefix("stem"), content
         return
-    yield path, {
+    yield suffix, {
         ".overlay.png": lambda: images.png(scene.draw()),
         ".graph.svg": lambda: scene.to_graphviz(pinned).pipe("svg"),
         ".graph.dot": lambda: scene.to_graphviz(pinned).source,

@@ -66,7 +66,7 @@ def parse_many(
         return replace(shot, image=portable(shot.image), depth=portable(shot.depth))
 
     work = partial(
-        _parse, evidence=evidence, model=model, settings=replace(settings, threads=settings.threads or 1)
+        _parse, evidence=evidence, model=portable(model), settings=replace(settings, threads=settings.threads or 1)
     )
     return (result for _, result in run_in_order(work, map(complete, images), executor, jobs or cpu_count()))
 

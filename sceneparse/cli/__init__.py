@@ -1,21 +1,37 @@
 """The `sceneparse` command."""
 
 import io
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from sceneparse.cli.arguments import command_line
 from sceneparse.core.errors import SceneParseError
 
-_EXTRAS = dict.fromkeys(("torch", "onnx", "sklearn", "matplotlib"), "train") | {
-    "distributed": "dask",
-    "dask": "dask",
-}
+_TRAINING = ("torch", "onnx", "sklearn", "matplotlib", "charset_normalizer", "mitsuba", "pyoidn", "embreex")
+_EXTRAS = dict.fromkeys(_TRAINING, "train") | dict.fromkeys(("dask", "distributed"), "dask")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """0 if all went well, 1 if anything failed, 2 for a wrong command and 130 when interrupted."""
+    """0 if all went well, 1 if anything failed, 2 for a wrong command, 130 after Ctrl-C and 143 after SIGTERM."""
+    received: list[int] = []
+    try:
+        with _interruptible(received):
+            status = _run(argv, received)
+    except BaseException:
+        if not received:  # a library that is interrupted as it loads may raise anything
+            raise
+    if received:
+        print("sceneparse: interrupted; run the same command to resume", file=sys.stderr)
+        return 128 + received[0]
+    return status
+
+
+def _run(argv: Sequence[str] | None, received: list[int]) -> int:
+    from sceneparse.cli.arguments import command_line
+
     arguments = command_line().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
@@ -23,10 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from sceneparse.cli import commands
 
+        if received:  # some imports swallow every exception
+            raise KeyboardInterrupt
         return getattr(commands, arguments.command)(arguments)
-    except KeyboardInterrupt:
-        print("sceneparse: interrupted; run the same command to resume", file=sys.stderr)
-        return 130
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise
@@ -37,3 +52,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error)
     print(f"sceneparse: {message}", file=sys.stderr)
     return 1
+
+
+@contextmanager
+def _interruptible(received: list[int]) -> Iterator[None]:
+    """Makes SIGTERM unwind as Ctrl-C does, so that workers and half-written files are cleared away."""
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {stop: signal.signal(stop, interrupt) for stop in stops if signal.getsignal(stop) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)

@@ -10,20 +10,23 @@ from pathlib import Path
 from loky import cpu_count
 from tqdm import tqdm
 
+from sceneparse.batch.finding import find_depths, find_photos
 from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, Options, run_job
-from sceneparse.batch.planning import find_photos, plan_jobs
+from sceneparse.batch.planning import plan_jobs
+from sceneparse.batch.receipts import Place
 from sceneparse.batch.running import run_in_order
-from sceneparse.core.errors import InputError, ModelError, SceneParseError
-from sceneparse.core.files import write_file
+from sceneparse.core.errors import ModelError, SceneParseError
 from sceneparse.core.records import DOUBTFUL
 from sceneparse.core.version import VERSION
 
 
 def parse(arguments: Namespace) -> int:
-    photos, options = find_photos(arguments.photos), _options(arguments)
-    if arguments.depth and not arguments.depth.is_dir() and len(photos) > 1:
-        raise InputError("with several photos, --depth must be a folder that holds each one's depth")
-    planned = plan_jobs(photos, arguments.depth, arguments.output, options)
+    if arguments.scheduler:  # its workers have current folders of their own
+        arguments.photos = [photo.absolute() for photo in arguments.photos]
+        for name in ("output", "depth", "model"):
+            setattr(arguments, name, getattr(arguments, name) and getattr(arguments, name).absolute())
+    photos = find_photos(arguments.photos, arguments.depth)
+    planned = plan_jobs(photos, find_depths(photos, arguments.depth), arguments.output, _options(arguments))
     jobs, failures = min(arguments.jobs or cpu_count(), len(photos)), 0
     with ExitStack() as stack:
         executor: Executor | None = None
@@ -31,10 +34,7 @@ def parse(arguments: Namespace) -> int:
             from distributed import Client
 
             client = stack.enter_context(Client(arguments.scheduler, set_as_default=False))
-            executor, jobs = (
-                client.get_executor(pure=False),
-                arguments.jobs or sum(client.nthreads().values()) or 1,
-            )
+            executor, jobs = client.get_executor(), arguments.jobs or sum(client.nthreads().values()) or 1
         elif len(photos) == 1:  # no process is worth starting, and the network may use every core
             executor = stack.enter_context(ThreadPoolExecutor(1))
         results = run_in_order(partial(run_job, threads=int(len(photos) > 1)), planned, executor, jobs)
@@ -46,7 +46,8 @@ def parse(arguments: Namespace) -> int:
                 failures += 1
                 tqdm.write(f"sceneparse: {result}", sys.stderr)
                 continue
-            tqdm.write(f"{job.photo} -> {job.output('.*')}: {'already done; ' * result.skipped}{result.summary}")
+            outputs = result.place.output(".*")
+            tqdm.write(f"{job.photo} -> {outputs}: {'already done; ' * result.skipped}{result.summary}")
             if result.reliability < DOUBTFUL:
                 tqdm.write(
                     f"sceneparse: warning: {job.photo}: low reliability; is it a photo of a room?", sys.stderr
@@ -74,9 +75,9 @@ def edges(arguments: Namespace) -> int:
     from sceneparse.export.images import png
 
     found = structural_edges(arguments.photo, model=arguments.model)
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    write_file(path := arguments.output / f"{arguments.photo.stem}.edges.png", png(draw_edges(found)))
-    print(f"{arguments.photo} -> {path}: {len(found.graph)} superpixels")
+    contents = {".edges.png": png(draw_edges(found))}
+    place = Place.of(arguments.photo, arguments.output, "edges").publish(contents)
+    print(f"{arguments.photo} -> {place.output('.edges.png')}: {len(found.graph)} superpixels")
     return 0
 
 

@@ -24,3 +24,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_file(path: PathLike, content: bytes | str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def real_path(path: PathLike) -> Path:
+    """The absolute path with every link followed. Unlike `Path.resolve`, it takes a link that loops."""
+    return Path(os.path.realpath(path))

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from sceneparse.core.errors import InputError
 
 MAX_RAYS = 512
+POTENTIALS = ("local", "room", "smooth", "convex", "concave")  # a photo need not give rise to all of them
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Settings:
     Attributes:
         exterior_rays: rays from a vanishing point outside the photo.
         interior_rays: rays from one inside it.
-        weights: a weight for each potential by name, in place of the model's. Other names weigh 1.
+        weights: a weight for each potential by name, in place of the model's. A potential of your own
+            weighs 1 unless named here; a name that no potential has is an error.
         exclusion: "centre" makes two cells exclusive when one covers the other's centre; "iou",
             the paper's rule, when their intersection is over a fifth of their union.
         free_cells: whether oblique planes and clutter may compete with the three grids. By default they
@@ -26,8 +28,8 @@ class Settings:
             they are with "primitives" only.
         camera_height: metres. It sets the scale when the evidence has no depth, and the room's origin
             when no floor is in view.
-        time_limit: seconds for CBC, after which the best solution so far is used.
-        threads: the most that a parse runs at once; 0 uses every core.
+        time_limit: seconds for the whole solve, after which the best solution so far is used.
+        threads: the most that a parse runs at once; 0 uses every core that the process may use.
         provider: the onnxruntime execution provider, such as "CUDAExecutionProvider".
     """
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array
+from sceneparse.core.threads import thread_count
 
 # Official builds report usage over the network, starting as they load, unless this is set first.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,11 +24,17 @@ def start_session(
     if provider not in (available := onnxruntime.get_available_providers()):
         raise ModelError(f"onnxruntime has no {provider} here, only {', '.join(available)}")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = thread_count(threads)
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")  # the next stages need the cores
     if constants:
         options.add_external_initializers(
             list(constants), [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
         )
-    return Session(model, options, providers=[provider])
+    session = Session(model, options, providers=[provider])
+    if provider not in session.get_providers():  # onnxruntime falls back to the CPU, and only logs it
+        raise ModelError(
+            f"onnxruntime could not start {provider}; check its drivers and libraries, or use the CPU"
+        )
+    session.disable_fallback()
+    return session

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from loky import ProcessPoolExecutor
 from tqdm import tqdm
 
 from sceneparse.core.files import replacing
 from sceneparse.core.geometry import Array
-from sceneparse.core.threads import ONE_THREAD
+from sceneparse.core.workers import WorkerPool
 from sceneparse.learn.dataset import SUFFIXES, Frame
 from sceneparse.learn.reference import Reference, reference_of
 
@@ -59,7 +58,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
     items = list(items)
     if jobs == 1:
         return [work(item) for item in tqdm(items, title, disable=None)]
-    pool = ProcessPoolExecutor(jobs, env=ONE_THREAD)
+    pool = WorkerPool(jobs)
     try:
         return list(tqdm(pool.map(work, items), title, len(items), disable=None))
     finally:

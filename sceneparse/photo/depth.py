@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import ImageOps
 
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, Size
 from sceneparse.core.settings import positive
-from sceneparse.photo.reading import naming, open_image, read_bytes
+from sceneparse.photo.opening import open_image, orientation_of, read_bytes, upright
+from sceneparse.photo.reading import naming
 
 MAX_MEDIAN_METRES = 100
 
@@ -25,7 +25,8 @@ def read_depth(path: PathLike, scale: float | None = None) -> Array:
         if Path(path).suffix.lower() == ".npy":
             stored = np.load(path, allow_pickle=False)
         else:
-            stored = np.asarray(ImageOps.exif_transpose(open_image(read_bytes(path))))
+            image = open_image(read_bytes(path))
+            stored = np.asarray(upright(image, orientation_of(image)))
             if stored.ndim != 2 or stored.dtype.itemsize == 1:
                 raise ValueError("a depth image has one 16-bit or float channel; this is only a picture of one")
         if scale is None:

@@ -34,7 +34,10 @@ def from_array(array: Array) -> Image.Image:
 def resizable(image: Image.Image) -> Image.Image:
     """The image in an 8-bit mode that resamples well and still suits its colour profile."""
     if image.mode.startswith("I") or image.mode == "F":
-        return from_array(np.asarray(image))
+        values = np.asarray(image)
+        # Pillow holds some 16-bit files, such as PGM, in 32 bits.
+        widened = image.mode == "I" and values.min() >= 0 and 255 < values.max() <= 65535
+        return from_array(values.astype(np.uint16) if widened else values)
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 from math import inf
+from time import monotonic
 from typing import Any
 
 import mip
@@ -30,8 +31,14 @@ class Outcome:
 
 
 def solve_with_cbc(program: Program, seconds: float, relaxed: bool = False) -> Outcome:
-    """The integer program, with cliques for exclusion; or its plain relaxation, with pairs."""
+    """The integer program, with cliques for exclusion; or its plain relaxation, with pairs.
+
+    `seconds` includes the time that stating the program takes.
+    """
+    if seconds <= 0:
+        return Outcome(None, inf, False)
     with _ONE_AT_A_TIME:
+        deadline = monotonic() + seconds
         model, x = linearized(program, relaxed)
         model.preprocess = 0  # it costs more than it saves on these programs
         if not relaxed and model.num_cols < _QUICK_LP:
@@ -39,6 +46,8 @@ def solve_with_cbc(program: Program, seconds: float, relaxed: bool = False) -> O
             model.optimize(max_seconds=seconds, relax=True)
             if model.status == _OPTIMAL and np.abs((values := _values(x)) - values.round()).max() < 1e-7:
                 return Outcome(values > 0.5, model.objective_value, True)
+        if (seconds := deadline - monotonic()) <= 0:
+            return Outcome(None, inf, False)
         status = model.optimize(max_seconds=seconds)
         if status in _INFEASIBLE:
             raise SolverError("no choice of cells meets the constraints")

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from difflib import get_close_matches
+from time import monotonic
 
 import networkx as nx
 import numpy as np
 
-from sceneparse.core.errors import SolverError
+from sceneparse.core.errors import InputError, SolverError
 from sceneparse.core.geometry import Array
 from sceneparse.core.records import Solution
-from sceneparse.core.settings import Settings
+from sceneparse.core.settings import POTENTIALS, Settings
 from sceneparse.solver.cbc import solve_with_cbc
 from sceneparse.solver.program import Constraint, Program, read_program
 from sceneparse.solver.roof_duality import integer_scale, relax
@@ -28,13 +30,18 @@ def solve(
         settings: a time limit and weights, over those that the graph was built with.
 
     Raises:
+        InputError: if a weight names no potential.
         SolverError: if the constraints cannot be met, or were not met within the time limit.
     """
     weights = cells.graph.get("weights", {}) | dict(settings.weights if settings else {})
     seconds = settings.time_limit if settings else cells.graph.get("time_limit", Settings.time_limit)
+    deadline = monotonic() + seconds
     program = read_program(cells, constraints, weights)
+    _check_names(cells, settings.weights if settings else ())
     scale = None if program.rows else integer_scale(program)
-    relaxed, active, gap = _solve_whole(program, seconds) if scale is None else _presolved(program, scale, seconds)
+    relaxed, active, gap = (
+        _solve_whole(program, deadline) if scale is None else _presolved(program, scale, deadline)
+    )
     for (_, attributes), value, on in zip(cells.nodes(data=True), relaxed.tolist(), active.tolist(), strict=True):
         attributes["relaxed"], attributes["active"] = value, on
     objective = program.objective(active)
@@ -42,30 +49,41 @@ def solve(
     return solution
 
 
-def _presolved(program: Program, scale: float, seconds: float) -> tuple[Array, Array, float | None]:
+def _check_names(cells: nx.Graph, weighted: Iterable[str]) -> None:
+    if unknown := set(weighted) - set(POTENTIALS):
+        parts = (*cells.nodes.values(), *cells.edges.values())
+        known = {*POTENTIALS, *(name for part in parts for name in part.get("potentials", ()))}
+        for name in sorted(map(str, unknown - known)):
+            names = sorted(map(str, known))
+            close = get_close_matches(name, names, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names)}"
+            raise InputError(f"weights: no potential is called {name!r}; {hint}")
+
+
+def _presolved(program: Program, scale: float, deadline: float) -> tuple[Array, Array, float | None]:
     """The relaxed and the integer solution, and how much better one might be unless it is proven best."""
     program = program.rounded(scale)
     relaxed = relax(program)
     active, undecided = relaxed == 1, relaxed == 0.5
     if not undecided.any():
         return relaxed, active, None
-    active[undecided], gap = _best(program.given(active, undecided), relaxed[undecided], True, seconds)
+    active[undecided], gap = _best(program.given(active, undecided), relaxed[undecided], True, deadline)
     return relaxed, active, None if gap is None else gap / scale
 
 
-def _solve_whole(program: Program, seconds: float) -> tuple[Array, Array, float | None]:
-    relaxation = solve_with_cbc(program, seconds, relaxed=True)
+def _solve_whole(program: Program, deadline: float) -> tuple[Array, Array, float | None]:
+    relaxation = solve_with_cbc(program, (deadline - monotonic()) / 2, relaxed=True)
     relaxed = np.full(len(program.unary), 0.5) if relaxation.x is None else relaxation.x
-    return relaxed, *_best(program, relaxed, relaxation.optimal, seconds)
+    return relaxed, *_best(program, relaxed, relaxation.optimal, deadline)
 
 
-def _best(program: Program, relaxed: Array, is_bound: bool, seconds: float) -> tuple[Array, float | None]:
-    outcome = solve_with_cbc(program, seconds)
+def _best(program: Program, relaxed: Array, is_bound: bool, deadline: float) -> tuple[Array, float | None]:
+    outcome = solve_with_cbc(program, deadline - monotonic())
     if outcome.optimal and outcome.x is not None:
         return outcome.x, None
     found = [x for x in (outcome.x, _rounded(program, relaxed)) if x is not None and program.feasible(x)]
     if not found:
-        raise SolverError(f"no choice of cells met the constraints within {seconds:g} s; raise the time_limit")
+        raise SolverError("no choice of cells met the constraints in time; raise the time_limit")
     best = max(found, key=program.objective)
     ceiling = (
         program.objective(relaxed) if is_bound else program.unary.clip(0).sum() + program.values.clip(0).sum()

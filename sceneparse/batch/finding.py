@@ -1,0 +1,84 @@
+"""Finds the photos that a command names, and each one's depth file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sceneparse.batch.outputs import DEFAULT, MAPS
+from sceneparse.core.errors import InputError
+from sceneparse.core.files import real_path
+from sceneparse.photo.opening import open_header, photo_extensions
+
+_NOT_PHOTOS = (*DEFAULT, *MAPS, ".edges.png", ".scribbles.png")
+_DEPTH_SUFFIXES = (".depth.png", ".npy", ".png", ".tif", ".tiff", ".pgm")
+
+
+def find_photos(paths: Sequence[Path], depth: Path | None = None) -> list[Path]:
+    """Files as named, and the images in folders at any depth, other than hidden files, outputs and depth maps."""
+    photos = []
+    for path in paths:
+        found = list(_photos_in(path, set())) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path}: this folder holds no photos")
+        photos += found
+    photos = list({real_path(photo): photo for photo in photos}.values())
+    if depth is not None and len(photos) > 1:
+        home = real_path(depth)
+        photos = [p for p in photos if not (real_path(p).is_relative_to(home) and _holds_depth(p))] or photos
+    return photos
+
+
+def _photos_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Links are followed, but to each folder once, and never upward. What cannot be read is left to fail later."""
+    visited.add(here := real_path(folder))
+    try:
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError:
+        yield folder
+        return
+    images = [path for path in entries if path.suffix.lower() in photo_extensions()]
+    images = [path for path in images if os.path.isfile(path) or not os.path.exists(path)]
+    stems = [path.stem for path in images]
+    shared = {a for a, b in zip(sorted(stems), sorted(stems)[1:], strict=False) if a == b}
+    for path in images:
+        suspect = path.stem in shared or "depth" in path.name.lower() or here.name.lower().startswith("depth")
+        if not path.name.endswith(_NOT_PHOTOS) and not (suspect and _holds_depth(path)):
+            yield path
+    for path in filter(os.path.isdir, entries):
+        mesh = path.suffix == ".obj" and os.path.exists(path / "mesh.obj")
+        if not mesh and real_path(path) not in visited and not here.is_relative_to(real_path(path)):
+            yield from _photos_in(path, visited)
+
+
+def _holds_depth(path: Path) -> bool:
+    """Whether it is an array, or has one channel of more than 8 bits."""
+    with suppress(Exception), path.open("rb") as file:
+        return path.suffix == ".npy" or open_header(file).mode[0] in "IF"
+    return False
+
+
+def find_depths(photos: Sequence[Path], depth: Path | None) -> list[Path | None]:
+    """Each photo's depth file. `depth` is one photo's file, or a folder that is flat or mirrors the photos'."""
+    if depth is None or not depth.is_dir():
+        if depth and len(photos) > 1:
+            raise InputError("with several photos, --depth must be a folder that holds each one's depth")
+        return [depth] * len(photos)
+    users: dict[Path, Path] = {}
+    depths = [_depth_of(photo, depth) for photo in photos]
+    for photo, own in zip(photos, depths, strict=True):
+        first = users.setdefault(own, photo)
+        if own.exists() and real_path(first.parent) != real_path(photo.parent):
+            raise InputError(
+                f"{own} could be the depth of {first} or of {photo}; give {depth} the photos' subfolders"
+            )
+    return list(depths)
+
+
+def _depth_of(photo: Path, depth: Path) -> Path:
+    """In the subfolder that repeats the most of the photo's own path."""
+    parents = Path(os.path.abspath(photo)).parent.parts[1:]
+    folders = (depth.joinpath(*parents[start:]) for start in range(len(parents) + 1))
+    paths = (folder / f"{photo.stem}{end}" for folder in folders if folder.is_dir() for end in _DEPTH_SUFFIXES)
+    found = (path for path in paths if path.exists() and real_path(path) != real_path(photo))
+    return next(found, depth / f"{photo.stem}{_DEPTH_SUFFIXES[0]}")

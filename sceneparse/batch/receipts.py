@@ -1,0 +1,127 @@
+"""Places a photo's outputs in a folder, replacing only files that it wrote itself and that nobody has changed."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from sceneparse.core.files import real_path, write_file
+
+RECEIPTS = ".sceneparse"
+_STEM_BYTES = 200  # file names end at 255
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one photo's outputs go: each is `folder / stem` plus a suffix, such as ".json" or ".obj/mesh.obj".
+
+    Its receipt names the photo, and holds the checksums that each output may have.
+    """
+
+    photo: Path
+    folder: Path
+    stem: str
+    command: str = "parse"
+
+    @classmethod
+    def of(cls, photo: Path, folder: Path, command: str = "parse") -> "Place":
+        stem = os.fsencode(photo.stem)[:_STEM_BYTES].decode(errors="ignore") or "photo"
+        return cls(photo, folder, stem, command)
+
+    def output(self, suffix: str) -> Path:
+        return self.folder / f"{self.stem}{suffix}"
+
+    def alternatives(self) -> Iterator["Place"]:
+        """This place, then endlessly others whose stems are made from the photo's path."""
+        yield self
+        plain = Place.of(self.photo, self.folder).stem
+        yield from (replace(self, stem=f"{plain}-{self._owner[:6]}{n or ''}") for n in count())
+
+    def receipt(self) -> dict[str, Any]:
+        try:
+            receipt = dict(json.loads(self._receipt_path.read_bytes()))
+            files = receipt["files"] if "files" in receipt else self._files_by_size(receipt)
+            # An output's name never leads out of the folder, whatever the receipt says.
+            return receipt | {"files": {s: list(sums) for s, sums in files.items() if ".." not in s}}
+        except (OSError, ValueError, TypeError, AttributeError):
+            return {"files": {}}
+
+    def is_free(self, suffixes: Iterable[str], inputs: Iterable[Path] = ()) -> bool:
+        """Whether writing `suffixes`, and clearing out earlier outputs, would cost nobody a file."""
+        receipt = self.receipt()
+        paths = {suffix: self.output(suffix) for suffix in (*suffixes, *receipt["files"])}
+        return (
+            receipt.get("owner", self._owner) == self._owner
+            and set(map(real_path, paths.values())).isdisjoint(inputs)
+            and not any(os.path.lexists(p.parent) and not p.parent.is_dir() for s, p in paths.items() if "/" in s)
+            and all(
+                not os.path.lexists(path) or _checksum_of(path) in receipt["files"].get(suffix, ())
+                for suffix, path in paths.items()
+            )
+        )
+
+    def is_whole(self, suffixes: Iterable[str]) -> bool:
+        """Whether `suffixes`, and every other output in the receipt, are there as they were written."""
+        files = self.receipt()["files"]
+        return all(_checksum_of(self.output(suffix)) in files.get(suffix, ()) for suffix in {*suffixes, *files})
+
+    def publish(self, contents: Mapping[str, bytes], key: str = "", **notes: object) -> "Place":
+        """Writes `contents`, by suffix, to the first free alternative, and returns that.
+
+        Earlier outputs stay only if they were made under the same `key`. The receipt keeps `notes`.
+        """
+        self._receipt_path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._receipt_path.with_name(".lock")):  # another run may have taken the stem meanwhile
+            place = next(place for place in self.alternatives() if place.is_free(contents))
+            place._write(contents, key, notes)
+        return place
+
+    def _write(self, contents: Mapping[str, bytes], key: str, notes: Mapping[str, object]) -> None:
+        receipt = self.receipt()
+        old = {suffix: sums for suffix, sums in receipt["files"].items() if self.output(suffix).exists()}
+        new = {suffix: [hashlib.sha256(content).hexdigest()] for suffix, content in contents.items()}
+        # Until all is written either version of a file is ours, so an interrupted run can be resumed.
+        either = {suffix: old.get(suffix, []) + new.get(suffix, []) for suffix in old | new}
+        write_file(self._receipt_path, json.dumps({"owner": self._owner, "files": either}))
+        for suffix, content in contents.items():
+            self.output(suffix).parent.mkdir(exist_ok=True)
+            write_file(self.output(suffix), content)
+        kept = old if receipt.get("key") == key else {}
+        for suffix in old.keys() - kept.keys() - new.keys():
+            self.output(suffix).unlink()
+            with suppress(OSError):  # an OBJ's folder goes with its last file
+                self.output(suffix).parent.rmdir()
+        final = {"owner": self._owner, "files": kept | new, "key": key}
+        write_file(self._receipt_path, json.dumps(final | dict(notes)))
+
+    def _files_by_size(self, receipt: dict[str, Any]) -> dict[str, list[str | None]]:
+        """Version 0.1 kept no checksums. Its outputs are those of a listed size, and no newer than the receipt."""
+        written, files = self._receipt_path.stat().st_mtime_ns, {}
+        for suffix in receipt.get("suffixes", ()):
+            path = self.output(suffix)
+            if path.exists() and path.stat().st_size in receipt.get("sizes", ()):
+                for own in path.parent.iterdir() if "/" in suffix else [path]:
+                    if own.stat().st_mtime_ns <= written:
+                        files[own.relative_to(self.folder).as_posix()[len(self.stem) :]] = [_checksum_of(own)]
+        return files
+
+    @property
+    def _receipt_path(self) -> Path:
+        return self.folder / RECEIPTS / f"{self.stem}.{'json' if self.command == 'parse' else self.command}"
+
+    @property
+    def _owner(self) -> str:
+        """Identifies the photo's path without spelling it out."""
+        return hashlib.sha256(bytes(real_path(self.photo))).hexdigest()
+
+
+def _checksum_of(path: Path) -> str | None:
+    """None for anything but a plain file: a link in an output's place is the user's doing."""
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() and not path.is_symlink() else None

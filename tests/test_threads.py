@@ -1,0 +1,63 @@
+import os
+
+import cv2
+import onnxruntime
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from sceneparse import ModelError, Settings
+from sceneparse.core.model import Model
+from sceneparse.core.threads import limited_to
+from sceneparse.evidence.runtime import start_session
+
+
+def native_threads():
+    return cv2.getNumThreads(), max(
+        pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+    )
+
+
+@pytest.fixture
+def two_threads():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(2)
+    with threadpool_limits(2):
+        yield
+    cv2.setNumThreads(before)
+
+
+def test_one_thread_caps_opencv_and_blas_during_a_parse_only(room, two_threads):
+    seen = []
+
+    def spy(image, K):
+        seen.append(native_threads())
+        return room.exact(image, K)
+
+    room.parse(evidence=spy, settings=Settings(threads=1))
+    assert seen == [(1, 1)] and native_threads() == (2, 2)
+
+
+def test_limits_that_overlap_end_with_the_last(two_threads):
+    first, second = limited_to(1), limited_to(1)
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert native_threads() == (1, 1)
+    second.__exit__(None, None, None)
+    assert native_threads() == (2, 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity here")
+def test_the_default_keeps_to_the_affinity():
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(before)])
+    try:
+        session = start_session(Model.open().read("head.onnx"), 0, Settings.provider)
+    finally:
+        os.sched_setaffinity(0, before)
+    assert session.get_session_options().intra_op_num_threads == 1
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_does_not_start_is_an_error(monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    with pytest.raises(ModelError, match="could not start CUDA"):
+        start_session(Model.open().read("head.onnx"), 1, "CUDAExecutionProvider")
