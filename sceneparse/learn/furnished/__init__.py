@@ -1,0 +1,1 @@
+"""Path-traced views of furnished rooms, with exact truth, for training the network."""
