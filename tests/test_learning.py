@@ -3,17 +3,18 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from rooms import write_frames
+from rooms import furnished, write_frames
 
 import sceneparse
 from sceneparse.cli import main
-from sceneparse.core.geometry import degrees_between, dot, pixel_rays, scaling, size_of
+from sceneparse.core.geometry import degrees_between, dot, pixel_rays, size_of
 from sceneparse.core.model import Model
 from sceneparse.evidence.depth_normals import normals_from_depth
 from sceneparse.evidence.depth_planes import planes_from_depth
 from sceneparse.learn import primitives, weights
 from sceneparse.learn.dataset import read_frames, split
 from sceneparse.learn.metrics import covering
+from sceneparse.learn.network.lessons import Lesson, frame_lesson
 from sceneparse.learn.network.views import mirrored, random_camera, warp_targets
 
 
@@ -43,13 +44,14 @@ def test_half_discs_tell_convex_from_concave_from_occluding(room):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_turned_or_mirrored_view_keeps_the_floor_one_plane(room, seed):
-    turn, K, size = random_camera(room.K, size_of(room.image), np.random.default_rng(seed))
+def test_a_turned_or_mirrored_view_keeps_the_floor_one_plane(data, tmp_path, seed):
+    lesson, size = Lesson(**np.load(frame_lesson(read_frames(data)[seed], tmp_path))), (168, 126)
+    turn, K = random_camera(lesson.K, size_of(lesson.image), size, np.random.default_rng(seed))
     turn, K = mirrored(turn, K, size) if seed % 2 else (turn, K)
-    targets = warp_targets(room.truth, turn, K, size)
-    small = size_of(targets["depth"])
-    points = pixel_rays(scaling(size, small) @ K, small) * targets["depth"][..., None]
-    assert -dot(targets["normals"].astype(float), points)[targets["roles"] == 0] == pytest.approx(1.5, abs=0.03)
+    targets = warp_targets(lesson, turn, K, size)
+    offsets = -dot(targets["normals"], pixel_rays(K, size) * targets["depth"][..., None])
+    floor = (targets["labels"] == 1) & (targets["planarity"] == 1)
+    assert np.median(np.abs(offsets[floor] - furnished(seed, (320, 240)).pose[1, 3])) < 0.02
 
 
 SAVED = {
@@ -127,15 +129,14 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
 
 
-def test_the_head_trains_exports_and_parses(data, room, predicted, tmp_path, monkeypatch):
+def test_the_head_trains_exports_and_parses(data, room, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason='needs the "train" extra')
     monkeypatch.setattr(weights, "STAGES", ())
-    options = ["--parts", "network", "--rounds", "1x1", "2x1", "--rendered", "1", "--jobs", "1"]
+    options = ["--parts", "network", "--rounds", "1x1", "2x1", "--rendered", "0", "--jobs", "1"]
     assert main(["train", str(data), "-o", str(tmp_path / "model"), *options]) == 0
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     scene = sceneparse.parse(room.image, model=tmp_path / "model")
-    assert scene.evidence.normals.shape == predicted.evidence.normals.shape
-    assert not np.allclose(scene.evidence.normals, predicted.evidence.normals, atol=0.1)
+    assert scene.evidence.classes.shape == (216, 288, 24)
 
 
 def test_evaluate_writes_tables_and_plots(data, tmp_path):

@@ -79,13 +79,13 @@ def test_the_shipped_encoder_graphs_are_what_their_source_writes(quantized):
 
 def test_the_graph_for_other_providers_gives_the_same_features(room, monkeypatch):
     image = resized(room.image, (16 * encoder.PATCH, 12 * encoder.PATCH))
-    quantized = encoder.Encoder(1)(image)
+    quantized = encoder.Encoder(encoder.read_checkpoint(), 1)(image)
     monkeypatch.setattr(
         encoder,
         "start_session",
         lambda graph, _, __, constants: start_session(graph, 1, "CPUExecutionProvider", constants),
     )
-    exact = encoder.Encoder(1, "CUDAExecutionProvider")(image)
+    exact = encoder.Encoder(encoder.read_checkpoint(), 1, "CUDAExecutionProvider")(image)
     assert 0.97 < np.corrcoef(exact.ravel(), quantized.ravel())[0, 1] < 0.99999
 
 
@@ -114,7 +114,7 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
     [
         ("head.onnx", b"cut short", "head.onnx is damaged"),
         ("model.json", b"{", "model.json is damaged"),
-        ("model.json", json.dumps({"format": "sceneparse-model", "version": 2}).encode(), "newer"),
+        ("model.json", json.dumps({"format": "sceneparse-model", "version": 3}).encode(), "newer"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(room, tmp_path, name, content, cause):

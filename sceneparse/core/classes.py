@@ -7,3 +7,8 @@ CATEGORIES = (
 )  # fmt: skip
 CLASSES = ("floor", "wall", "ceiling", *FIXTURES, *CATEGORIES)
 CHANNEL = {name: channel for channel, name in enumerate(CLASSES)}
+# Each class's channel of `Evidence.roles`. Curtains stand off their wall, so they are objects.
+CLASS_ROLES = tuple(
+    {"floor": 0, "rug": 0, "ceiling": 2}.get(name, 3 if name in (*CATEGORIES, "curtain") else 1)
+    for name in CLASSES
+)

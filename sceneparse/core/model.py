@@ -8,13 +8,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from sceneparse.core.errors import ModelError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array
 
-FORMAT, VERSION = "sceneparse-model", 1
+FORMAT, VERSION = "sceneparse-model", 2
 MANIFEST = "model.json"
 SHIPPED = Path(__file__).parent.parent / "weights"
 
@@ -30,6 +31,14 @@ class Model:
     def open(cls, folder: PathLike | None = None) -> "Model":
         folder = Path(SHIPPED if folder is None else folder).absolute()
         return cls(folder, tuple((name, part["sha256"]) for name, part in _parts(folder).items()))
+
+    def has(self, name: str) -> bool:
+        """Whether the folder itself holds this ONNX file, or these arrays."""
+        return any(listed in (name, f"{name}.safetensors") for listed, _ in self.checksums)
+
+    def holder_of(self, name: str) -> "Model":
+        """This model if it `has` the part, and otherwise the shipped one."""
+        return self if self.has(name) else Model.open()
 
     def read(self, name: str) -> bytes:
         checksum = dict(self.checksums).get(name)
@@ -51,7 +60,10 @@ class Model:
 
 @lru_cache(16)
 def _arrays(model: Model, name: str) -> dict[str, Array]:
-    return safetensors.load(model.read(f"{name}.safetensors"))
+    try:
+        return safetensors.load(model.read(f"{name}.safetensors"))
+    except SafetensorError as error:
+        raise ModelError(f"{model.folder / name}.safetensors is damaged: {error}") from error
 
 
 def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], trained_on: str) -> None:
@@ -63,10 +75,14 @@ def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], tra
     _write_manifest(folder, parts)
 
 
-def start_folder(folder: Path) -> None:
-    """Makes `folder` a model, with no parts of its own unless it is one already."""
+def start_folder(folder: Path, start: Model | None = None) -> None:
+    """Makes `folder` a model. It keeps any parts of its own, and if it has none it takes those of `start`."""
     folder.mkdir(parents=True, exist_ok=True)
-    _write_manifest(folder, _parts(folder) if (folder / MANIFEST).exists() else {})
+    parts = _parts(folder) if (folder / MANIFEST).exists() else {}
+    if start and not parts:
+        for name in (parts := _parts(start.folder)):
+            write_file(folder / name, start.read(name))
+    _write_manifest(folder, parts)
 
 
 def _write_manifest(folder: Path, parts: dict[str, dict[str, Any]]) -> None:
@@ -84,6 +100,8 @@ def _parts(folder: Path) -> dict[str, dict[str, Any]]:
             raise ModelError(
                 f"{path} is from a newer sceneparse (format {manifest['version']}); upgrade to use it"
             )
+        if unsafe := [name for name in manifest["parts"] if Path(name).name != name]:
+            raise ModelError(f"{path} is damaged: the part {unsafe[0]!r} is not a file in its folder")
         return {name: part | {"sha256": str(part["sha256"])} for name, part in manifest["parts"].items()}
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}; a model is a folder that `sceneparse train` wrote") from error

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -50,7 +51,8 @@ def read_checkpoint() -> dict[str, Array]:
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}. {advice}") from error
     if hashlib.sha256(data).hexdigest() != SHA256:
-        raise ModelError(f"{path} has the wrong checksum, so delete it. {advice}")
+        # The cache links to its files, and would link to the same one again.
+        raise ModelError(f"{path.resolve()} has the wrong checksum, so delete it. {advice}")
     return load(data)
 
 
@@ -59,32 +61,34 @@ def graph_path(quantized: bool) -> Path:
     return Path(__file__).with_name("encoder-int8.onnx" if quantized else "encoder-float.onnx")
 
 
+def patches_of(image: Array) -> Array:
+    """(1 + rows * columns, 3 * PATCH**2): a row of zeros for the class token, then each patch's colours."""
+    rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
+    patches = ((image - _MEAN) / _DEVIATION).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
+    return np.pad(patches.reshape(rows * columns, -1), ((1, 0), (0, 0)))
+
+
+def positions_of(checkpoint: Mapping[str, Array], grid: Size) -> Array:
+    """(1 + rows * columns, WIDTH): what is added to the projected `patches_of` an image."""
+    positions = checkpoint["embeddings.position_embeddings"][0]
+    square = (positions[1:] + checkpoint["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)
+    parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in np.split(square, 96, -1)]
+    return np.vstack([checkpoint["embeddings.cls_token"][0] + positions[0], np.dstack(parts).reshape(-1, WIDTH)])
+
+
 class Encoder:
     """Turns an RGB image whose sides are multiples of `PATCH` into (rows, columns, FEATURES)."""
 
-    def __init__(self, threads: int, provider: str = "CPUExecutionProvider") -> None:
-        weights = read_checkpoint()
+    def __init__(
+        self, checkpoint: Mapping[str, Array], threads: int, provider: str = "CPUExecutionProvider"
+    ) -> None:
         quantized = provider == "CPUExecutionProvider"  # other providers lack the 8-bit operator
-        self._constants = graph_weights(weights, quantized)  # kept, since the session may only borrow them
+        self._constants = graph_weights(checkpoint, quantized)  # kept, since the session may only borrow them
         self._session = start_session(graph_path(quantized).read_bytes(), threads, provider, self._constants)
-        positions = weights["embeddings.position_embeddings"][0]
-        class_token = weights["embeddings.cls_token"][0] + positions[0]
-        square = (positions[1:] + weights["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)
-
-        @lru_cache(8)
-        def positions_for(grid: Size) -> Array:
-            parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in np.split(square, 96, -1)]
-            return np.vstack([class_token, np.dstack(parts).reshape(-1, WIDTH)])
-
-        self._positions_for = positions_for
+        embeddings = {name: array for name, array in checkpoint.items() if name.startswith("embeddings")}
+        self._positions = lru_cache(8)(partial(positions_of, embeddings))
 
     def __call__(self, image: Array) -> Array:
         rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
-        patches = ((image - _MEAN) / _DEVIATION).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
-        patches = np.pad(
-            patches.reshape(1, rows * columns, -1), ((0, 0), (1, 0), (0, 0))
-        )  # none for the class token
-        (features,) = self._session.run(
-            None, {"patches": patches, "positions": self._positions_for((columns, rows))}
-        )
-        return features[0, 1:].reshape(rows, columns, FEATURES)
+        inputs = {"patches": patches_of(image)[None], "positions": self._positions((columns, rows))}
+        return self._session.run(None, inputs)[0][0, 1:].reshape(rows, columns, FEATURES)

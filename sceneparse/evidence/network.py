@@ -1,69 +1,104 @@
-"""Evidence from a frozen DINOv2 encoder and a small trained head."""
+"""Evidence from a tuned DINOv2 encoder, a head for geometry and a decoder for detail."""
 
 import threading
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, softmax
 
+from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.records import Evidence
 from sceneparse.core.settings import Settings
-from sceneparse.evidence.encoder import PATCH, Encoder
-from sceneparse.evidence.head_inputs import TYPICAL_FOCAL, head_inputs
+from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
+from sceneparse.evidence.encoder_tuning import with_difference
+from sceneparse.evidence.head_inputs import SHARPENING, TYPICAL_FOCAL, head_inputs, standardized
 from sceneparse.evidence.runtime import Session, start_session
 from sceneparse.photo import Photo
 
-HEAD = "head.onnx"
-_PATCHES = 24 * 18
+HEAD, DECODER, TUNING = "head.onnx", "decoder.onnx", "tuning"
+DECODED = ("normals", "depth", "edges", "embedding", "classes", "instances")
+_PATCHES, _QUICK_PATCHES = 24 * 18, 16 * 12
 _LOADING = threading.Lock()
-_encoder = lru_cache(2)(Encoder)
+# From classes to the four roles, and to bare floor, wall or ceiling.
+_SUMS = np.column_stack([np.eye(4)[list(CLASS_ROLES)], np.arange(len(CHANNEL)) <= CHANNEL["ceiling"]]).astype("f")
 
 
-@lru_cache(4)
-def _head(model: Model, threads: int, provider: str) -> Session:
-    try:
-        return start_session(model.read(HEAD), threads, provider)
-    except ModelError:
-        raise
-    except Exception as error:  # onnxruntime's errors share no base
-        raise ModelError(f"{model.folder / HEAD} is not a usable ONNX model") from error
+def encoder_checkpoint(model: Model) -> dict[str, Array]:
+    """The encoder that the model's head was fitted on: the published one, unless the model tuned it."""
+    model = model.holder_of(HEAD)
+    return with_difference(read_checkpoint(), model.arrays(TUNING) if model.has(TUNING) else {})
+
+
+@dataclass(frozen=True)
+class _Network:
+    encoder: Encoder
+    head: Session
+    decoder: Session | None  # a format-1 model has none
+
+
+@lru_cache(2)
+def _network(model: Model, threads: int, provider: str) -> _Network:
+    def session(name: str) -> Session:
+        try:
+            return start_session(model.read(name), threads, provider)
+        except ModelError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no base
+            raise ModelError(f"{model.folder / name} is not a usable ONNX model") from error
+
+    head, decoder = session(HEAD), session(DECODER) if model.has(DECODER) else None
+    return _Network(Encoder(encoder_checkpoint(model), threads, provider), head, decoder)
 
 
 class NetworkSource:
     """Encodes the photo once; the head, which knows the camera, is cheap to run again."""
 
-    def __init__(self, photo: Photo, model: Model, settings: Settings) -> None:
+    def __init__(self, photo: Photo, model: Model, settings: Settings, quick: bool = False) -> None:
         with _LOADING:
-            self._head = _head(model, settings.threads, settings.provider)
-            encoder = _encoder(settings.threads, settings.provider)
-        columns, rows = size_with_area(photo.size, _PATCHES)
+            self._network = _network(model.holder_of(HEAD), settings.threads, settings.provider)
+        columns, rows = size_with_area(photo.size, _QUICK_PATCHES if quick else _PATCHES)
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)
-        self._features = encoder(self._image)
+        self._features = self._network.encoder(self._image)
 
     def guess(self) -> tuple[Evidence, Array]:
-        evidence, focal = self._run(None)
+        """Coarse evidence, and the intrinsics that the head reads from the picture."""
+        out = self._coarse(None)
         zoom = np.sqrt(np.prod(self._photo_size) / np.prod(self._size))
-        return evidence, centred_intrinsics(focal * zoom, self._photo_size)
+        focal = TYPICAL_FOCAL * float(np.exp(out["log_focal"][0])) * zoom
+        return _coarse_evidence(out), centred_intrinsics(focal, self._photo_size)
 
     def __call__(self, K: Array) -> Evidence:
-        return self._run(scaling(self._photo_size, self._size) @ K)[0]
+        out = self._coarse(scaling(self._photo_size, self._size) @ K)
+        if self._network.decoder is None:
+            return _coarse_evidence(out)
+        inputs = {"features": self._features, "image": standardized(self._image, SHARPENING)}
+        fine = _run(self._network.decoder, inputs | {f"coarse_{name}": values for name, values in out.items()})
+        sums = fine["classes"] @ _SUMS
+        return replace(_coarse_evidence(out), **fine, roles=sums[..., :4].copy(), bare=sums[..., 4].copy())
 
-    def _run(self, K: Array | None) -> tuple[Evidence, float]:
-        inputs = {name: array[None] for name, array in head_inputs(self._features, self._image, K).items()}
-        names = [output.name for output in self._head.get_outputs()]
-        out = {name: array[0] for name, array in zip(names, self._head.run(names, inputs), strict=True)}
-        evidence = Evidence(
-            normals=out["normals"],
-            depth=np.exp(out["log_depth"][..., 0]),
-            edges=expit(out["edges"]),
-            roles=softmax(out["roles"], -1),
-            uncertainty=np.degrees(np.exp(out["log_uncertainty"][..., 0])),
-            planarity=expit(out["planarity"][..., 0]),
-            embedding=out["embedding"],
-            bare=expit(out["bare"][..., 0]),
-        )
-        return evidence, TYPICAL_FOCAL * float(np.exp(out["log_focal"][0]))
+    def _coarse(self, K: Array | None) -> dict[str, Array]:
+        return _run(self._network.head, head_inputs(self._image, K) | {"features": self._features})
+
+
+def _run(session: Session, inputs: dict[str, Array]) -> dict[str, Array]:
+    names = [output.name for output in session.get_outputs()]
+    results = session.run(names, {wanted.name: inputs[wanted.name][None] for wanted in session.get_inputs()})
+    return {name: array[0] for name, array in zip(names, results, strict=True)}
+
+
+def _coarse_evidence(out: dict[str, Array]) -> Evidence:
+    return Evidence(
+        normals=out["normals"],
+        depth=np.exp(out["log_depth"][..., 0]),
+        edges=expit(out["edges"]),
+        roles=softmax(out["roles"], -1),
+        uncertainty=np.degrees(np.exp(out["log_uncertainty"][..., 0])),
+        planarity=expit(out["planarity"][..., 0]),
+        embedding=out["embedding"],
+        bare=expit(out["bare"][..., 0]),
+    )

@@ -55,7 +55,7 @@ def reference_of(frame: Frame) -> Reference:
     planes, parameters = planes_from_depth(depth, normals, valid, K)
     normals[planes >= 0] = -unit(parameters)[planes[planes >= 0]]
     classes = frame.classes()
-    classes = np.full(depth.shape, UNKNOWN) if classes is None else _certain(resized_labels(classes, size))
+    classes = np.full(depth.shape, UNKNOWN) if classes is None else certain_classes(resized_labels(classes, size))
     roles, bare = (np.where(classes >= 0, table[classes], UNKNOWN) for table in (_ROLES, _BARE))
     return with_edges(K, valid, depth, normals, planes, roles, bare, classes)
 
@@ -73,8 +73,8 @@ def with_edges(
     return Reference(K, valid, depth, normals, planes, folds, jumps, roles, bare, classes)
 
 
-def _certain(classes: Array) -> Array:
-    """The last class also marks the unlabelled seams between objects; those are thin."""
+def certain_classes(classes: Array) -> Array:
+    """NYU-40 classes, with `UNKNOWN` on the thin seams between objects, which share the last class's number."""
     last = classes == _PROP_OR_UNLABELLED
     thick = cv2.morphologyEx(last.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
     return np.where(last & ~thick, UNKNOWN, classes.astype(int))

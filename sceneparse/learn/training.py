@@ -10,13 +10,12 @@ import numpy as np
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
-from sceneparse.evidence.network import HEAD
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame, split
 from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, joined
-from sceneparse.learn.network.samples import frame_sample, rendered_sample
+from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.primitives import discover, fit_clutter
 from sceneparse.learn.weights import fit_boxes, search_weights, view_of
 
@@ -31,15 +30,23 @@ class Training:
     data_name: str
     seed: int
     jobs: int
+    start: Model | None = None  # the model to continue from
 
-    def run(self, parts: Collection[str], svm: bool, rounds: Sequence[tuple[int, int]], rendered: int) -> None:
-        start_folder(self.folder)
+    def run(
+        self,
+        parts: Collection[str],
+        svm: bool,
+        rounds: Sequence[tuple[int, int]],
+        rendered: int,
+        tuning_views: int = 0,
+    ) -> None:
+        start_folder(self.folder, self.start)
         if "edges" in parts:
             self.edges(svm)
         if "primitives" in parts:
             self.primitives()
         if "network" in parts:
-            self.network(rounds, rendered)
+            self.network(rounds, tuning_views, rendered)
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
@@ -61,20 +68,16 @@ class Training:
         weights = fit_assignment(*map(np.concatenate, samples))
         save_part(self.folder, "assignment", {"weights": weights}, self._origin(held_out))
 
-    def network(self, rounds: Sequence[tuple[int, int]], rendered: int) -> None:
-        """Each round is so many views of every frame, for so many epochs."""
-        from sceneparse.learn.network.fitting import fit_head
+    def network(self, rounds: Sequence[tuple[int, int]], tuning_views: int, rendered: int) -> None:
+        from sceneparse.learn.network.fitting import fit_network
 
         frames, _ = self._split()
-        real, drawn = (
-            partial(sample, folder=self.cache, seed=self.seed) for sample in (frame_sample, rendered_sample)
-        )
-        wanted = [(frame, view) for view in range(max(rounds)[0]) for frame in frames]
-        seen = in_parallel(real, wanted, self.jobs, "encoding views")
-        rooms = in_parallel(drawn, range(rendered), self.jobs, "encoding rendered rooms")
-        plan = [(seen[: views * len(frames)] + rooms, epochs) for views, epochs in rounds]
-        head = fit_head(plan, self.seed, self.cache, self.jobs)
-        save_part(self.folder, HEAD, head, f"{self._origin(frames)} and {rendered} rendered rooms")
+        draw = partial(rendered_lesson, cache=self.cache, seed=self.seed)
+        rooms = in_parallel(draw, range(rendered), self.jobs, "rendering rooms")
+        real = in_parallel(partial(frame_lesson, cache=self.cache), frames, self.jobs, "preparing frames")
+        parts = fit_network(real, rooms, rounds, tuning_views, self.start, self.seed, self.cache, self.jobs)
+        for name, content in parts.items():
+            save_part(self.folder, name, content, f"{self._origin(frames)} and {rendered} rendered rooms")
 
     def weights(self, source: str) -> None:
         _, frames = self._split()

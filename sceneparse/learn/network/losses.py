@@ -1,25 +1,90 @@
-"""How far the head's outputs are from their targets."""
+"""How far the network's maps are from their targets."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sceneparse.core.classes import CLASS_ROLES
 from sceneparse.core.records import SAME_PLANE_DISTANCE
+from sceneparse.learn.network.lessons import CREDIT
+
+Maps = dict[str, Tensor]
 
 WEIGHTS = {
-    "normals": 3.0,
+    "normals": 4.0,
     "uncertainty": 0.15,
-    "depth": 1.0,
-    "shape": 2.5,
+    "depth": 1.5,
+    "shape": 3.0,
     "slopes": 4.0,
     "edges": 2.0,
-    "roles": 0.5,
-    "bare": 0.3,
+    "roles": 0.2,
     "planarity": 0.4,
-    "near_pairs": 1.5,
-    "far_pairs": 2.0,
+    "near planes": 1.5,
+    "far planes": 2.0,
     "focal": 0.3,
+    "classes": 0.6,
+    "near instances": 0.5,
+    "far instances": 0.5,
+    "fine classes": 0.8,
+    "fine normals": 1.0,
+    "fine depth": 1.0,
+    "fine edges": 3.0,
+    "fine planes": 1.5,
 }
+_CREDIT = torch.from_numpy(CREDIT)
+_ROLES = torch.tensor(CLASS_ROLES)[_CREDIT.argmax(1)]
+_NEAR_OUTLINES = 5  # times the weight of other pixels
+
+
+def head_losses(out: Maps, truth: Maps) -> Maps:
+    valid, angle = truth["valid"], _angles(out, truth)
+    spread = out["log_uncertainty"][..., 0]
+    error = out["log_depth"][..., 0] - truth["depth"].log()
+    bias = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
+    inner = 1 - _grown(1 - valid, 1)  # edges beside missing depth are made up
+    edges = _cross_entropy(out["edges"], truth["edges"]) * (1 + 2 * truth["edges"])
+    roles = functional.cross_entropy(
+        out["roles"].flatten(0, 2), _ROLES[truth["labels"].long()].flatten(), reduction="none"
+    )
+    return {
+        "normals": _mean(angle, valid * (1 + truth["planarity"])),
+        "uncertainty": _mean(angle.detach() * (-spread).exp() + spread, valid),
+        "depth": _mean(error.abs(), valid),
+        "shape": _mean((error - bias).abs(), valid),
+        "slopes": sum(_mean((error[a] - error[b]).abs(), valid[a] * valid[b]) for a, b in _neighbours(3, 2)) / 2,
+        "edges": _mean(edges.mean(-1), inner),
+        "roles": _mean(roles, truth["labels"].flatten() >= 0),
+        "planarity": _mean(_cross_entropy(out["planarity"][..., 0], truth["planarity"]), valid),
+        "focal": _mean((out["log_focal"][:, 0] - truth["log_focal"]).abs(), 1 - truth["lens"][:, 1]),
+    }
+
+
+def coarse_losses(out: Maps, truth: Maps) -> Maps:
+    """Of the decoder's maps, before they are sharpened."""
+    planes = out["embedding"], truth["surfaces"], _plane_weights(truth)
+    things = out["instances"], truth["instances"], (truth["instances"] > 0).float()
+    return {
+        "classes": _class_losses(out, truth).mean(),
+        "near planes": _near_pairs(*planes, (3, 9)),
+        "far planes": _far_pairs(*planes),
+        "near instances": _near_pairs(*things, (3, 9)),
+        "far instances": _far_pairs(*things),
+    }
+
+
+def fine_losses(out: Maps, truth: Maps) -> Maps:
+    valid = truth["valid"]
+    outlines = 1 + (_NEAR_OUTLINES - 1) * _grown(_borders(truth["labels"]), 1)
+    error = out["log_depth"][..., 0] - truth["depth"].log()
+    edges = truth["kinds"] * _borders(truth["surfaces"])[..., None]
+    jumps = [_mean((error[a] - error[b]).abs(), valid[a] * valid[b]) for a, b in _neighbours(4, 2)]
+    return {
+        "fine classes": _mean(_class_losses(out, truth), outlines),
+        "fine normals": _mean(_angles(out, truth), valid * outlines),
+        "fine depth": sum(jumps),
+        "fine edges": _mean((_cross_entropy(out["edges"], edges) * (1 + 2 * edges)).mean(-1), valid),
+        "fine planes": _near_pairs(out["embedding"], truth["surfaces"], _plane_weights(truth) * outlines, (4,)),
+    }
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -30,49 +95,51 @@ def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="none")
 
 
-def losses(out: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    valid = batch["valid"]
-    angle = (out["normals"] * batch["normals"]).sum(-1).clamp(-0.99995, 0.99995).acos()
-    spread = out["log_uncertainty"][..., 0]
-    error = out["log_depth"][..., 0] - batch["depth"].log()
-    bias = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
-    inner = -functional.max_pool2d(-valid, 5, 1, 2)  # edges beside missing depth are made up
-    edges = _cross_entropy(out["edges"], batch["edges"]) * (1 + 2 * batch["edges"])
-    return {
-        "normals": _mean(angle, valid * (1 + batch["planarity"])),
-        "uncertainty": _mean(angle.detach() * (-spread).exp() + spread, valid),
-        "depth": _mean(error.abs(), valid),
-        "shape": _mean((error - bias).abs(), valid),
-        "slopes": sum(
-            _mean((error[a] - error[b]).abs(), valid[a] * valid[b]) for a, b in _neighbours(3)
-        ) / 2,
-        "edges": _mean(edges.mean(-1), inner),
-        "roles": functional.cross_entropy(out["roles"].flatten(0, 2), batch["roles"].flatten().long(),
-                                          ignore_index=-1, reduction="sum") / valid.numel(),
-        "bare": _mean(_cross_entropy(out["bare"][..., 0], batch["bare"].clamp(0)), batch["bare"] >= 0),
-        "planarity": _mean(_cross_entropy(out["planarity"][..., 0], batch["planarity"]), valid),
-        "focal": _mean((out["log_focal"][:, 0] - batch["log_focal"]).abs(), 1 - batch["lens"][:, 1]),
-    } | _pair_losses(out["embedding"], batch["instances"], valid * (0.35 + 0.65 * batch["planarity"]))  # fmt: skip
+def _angles(out: Maps, truth: Maps) -> Tensor:
+    return (
+        (functional.normalize(out["normals"], dim=-1) * truth["normals"]).sum(-1).clamp(-0.99995, 0.99995).acos()
+    )
 
 
-def _neighbours(gap: int, stride: int = 2) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
+def _class_losses(out: Maps, truth: Maps) -> Tensor:
+    return -((out["classes"].softmax(-1) * _CREDIT[truth["labels"].long()]).sum(-1) + 1e-7).log()
+
+
+def _plane_weights(truth: Maps) -> Tensor:
+    return truth["valid"] * (0.35 + 0.65 * truth["planarity"])
+
+
+def _borders(labels: Tensor) -> Tensor:
+    across, down = (labels.diff(dim=axis).ne(0).float() for axis in (2, 1))
+    sides = [functional.pad(across, pad) for pad in ((1, 0), (0, 1))]
+    return torch.stack(sides + [functional.pad(down, pad) for pad in ((0, 0, 1, 0), (0, 0, 0, 1))]).amax(0)
+
+
+def _grown(mask: Tensor, pixels: int) -> Tensor:
+    return functional.max_pool2d(mask, 2 * pixels + 1, 1, pixels)
+
+
+def _neighbours(gap: int, stride: int) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
     start = int(torch.randint(stride, ()))
     every, whole = slice(None), slice(start, None, stride)
     first, second = slice(start, -gap, stride), slice(start + gap, None, stride)
     return [((every, first, whole), (every, second, whole)), ((every, whole, first), (every, whole, second))]
 
 
-def _pair_losses(embedding: Tensor, instances: Tensor, weights: Tensor) -> dict[str, Tensor]:
-    """Two pixels' embeddings are close when they lie on one plane, or on one heap of clutter."""
-    near = 0.0
-    for a, b in _neighbours(3, 3) + _neighbours(9, 3):
-        same = instances[a] == instances[b]
+def _near_pairs(embedding: Tensor, groups: Tensor, weights: Tensor, gaps: tuple[int, ...]) -> Tensor:
+    """Two pixels' embeddings are close when they are of one group."""
+    losses = []
+    for a, b in (pair for gap in gaps for pair in _neighbours(gap, 2)):
         logits = SAME_PLANE_DISTANCE**2 - (embedding[a] - embedding[b]).square().sum(-1)
-        near = near + _mean(_cross_entropy(logits, same), weights[a] * weights[b]) / 4
-    picks = torch.randperm(weights[0].numel())[:256]
-    points, ids, weights = (t.flatten(1, 2)[:, picks] for t in (embedding, instances, weights))
+        losses.append(_mean(_cross_entropy(logits, groups[a] == groups[b]), weights[a] * weights[b]))
+    return torch.stack(losses).mean()
+
+
+def _far_pairs(embedding: Tensor, groups: Tensor, weights: Tensor) -> Tensor:
+    picks = torch.randperm(weights[0].numel())[:320]
+    points, ids, weights = (t.flatten(1, 2)[:, picks] for t in (embedding, groups, weights))
     lengths = points.square().sum(-1)
     logits = SAME_PLANE_DISTANCE**2 - lengths[:, None] - lengths[..., None] + 2 * points @ points.mT
     same = ids[:, None] == ids[..., None]
-    far = _mean(_cross_entropy(logits, same), weights[:, None] * weights[..., None] * (1 + same))
-    return {"near_pairs": near, "far_pairs": far}
+    weights = weights / same.sum(-1) ** 0.3  # or the few large groups would be all that counts
+    return _mean(_cross_entropy(logits, same), weights[:, None] * weights[..., None] * (1 + same))

@@ -12,27 +12,24 @@ from sceneparse.core.geometry import (
     project,
     rays_through,
     resized,
+    sampled,
     scaling,
     size_of,
 )
-from sceneparse.evidence.encoder import PATCH
-from sceneparse.evidence.head_inputs import output_size
-from sceneparse.learn.reference import Reference
+from sceneparse.learn.network.lessons import Lesson
 
-# Patch grids. On a small one a frame has the scale that its contents would have in a wide photo.
-GRIDS = ((24, 18), (24, 18), (26, 16), (17, 25), (20, 15), (20, 15), (16, 12), (16, 12), (13, 18))
+_MOST_ZOOM = 2
 _MARGINS = (0.015, 0.08)  # to stay clear of a frame's blank rim, and of its rim without depth
 
 
-def random_camera(K: Array, size: Size, random: np.random.Generator) -> tuple[Array, Array, Size]:
-    """A turn, intrinsics and an image size whose view lies wholly inside the frame."""
-    grid = GRIDS[random.integers(len(GRIDS))]
-    new_size = grid[0] * PATCH, grid[1] * PATCH
+def random_camera(K: Array, size: Size, new_size: Size, random: np.random.Generator) -> tuple[Array, Array]:
+    """A turn and intrinsics whose view, of `new_size`, lies wholly inside the frame."""
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * new_size - 0.5
-    roll = random.normal(0, 4) if random.random() < 0.85 else random.uniform(-25, 25)
+    roll = random.normal(0, 3) if random.random() < 0.92 else random.uniform(-25, 25)
     # A frame seen far off the axis is stretched just as the rim of a wide photo is.
-    off_axis = random.uniform(-1, 1, 2) * (35, 22) * (random.random() < 0.35)
-    zoom = np.exp(0.7 * random.random() ** 2) if grid[0] * grid[1] > 350 else 1.0
+    narrow = max(size) < 1.4 * K[0, 0]
+    off_axis = random.uniform(-1, 1, 2) * (35, 22) * (narrow and random.random() < 0.25)
+    zoom = np.clip(size[0] / new_size[0], 1, _MOST_ZOOM) ** random.random() ** 3
     aim = random.uniform(-0.5, 0.5, 2) * size * max(0.06, 1 - 1 / zoom) + (np.array(size) - 1) / 2
     x, y, _ = rays_through(K, aim)
     facing_aim = Rotation.from_euler("YX", [np.arctan(x), -np.arctan2(y, np.hypot(x, 1))]).inv()
@@ -48,7 +45,7 @@ def random_camera(K: Array, size: Size, random: np.random.Generator) -> tuple[Ar
         back = rays_through(intrinsics(focal), corners) @ turn
         if (back[:, 2] > 0).all() and (np.abs(project(K, back) / size - 0.5) < reach).all():
             break
-    return turn, intrinsics(max(focal, zoom * new_size[0] / size[0] * K[0, 0] * (zoom > 1))), new_size
+    return turn, intrinsics(max(focal, zoom * new_size[0] / size[0] * K[0, 0] * (zoom > 1)))
 
 
 def warp_image(image: Array, K: Array, turn: Array, new_K: Array, size: Size) -> Array:
@@ -57,25 +54,20 @@ def warp_image(image: Array, K: Array, turn: Array, new_K: Array, size: Size) ->
     return resized(cv2.warpPerspective(image, homography, double, borderMode=cv2.BORDER_REPLICATE), size)
 
 
-def warp_targets(reference: Reference, turn: Array, new_K: Array, size: Size) -> dict[str, Array]:
-    """The reference as the other camera sees it, at the resolution of the head's output."""
-    small = output_size(size)
-    rays = pixel_rays(scaling(size, small) @ new_K, small) @ turn
-    source = project(reference.K, rays).astype(np.float32)
-
-    def nearest(array: Array) -> Array:
-        return cv2.remap(
-            array.astype(np.float32), source, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
-        )
-
-    edges = cv2.GaussianBlur(reference.edges, (0, 0), 1.0) * 1.3
-    maps = {name: nearest(getattr(reference, name)) for name in ("valid", "planes", "roles", "bare", "classes")}
-    areas = np.bincount(reference.planes.ravel() + 1) / reference.planes.size
-    return {name: array.astype(np.int16) for name, array in maps.items()} | {
-        "normals": (nearest(reference.normals) @ turn.T).astype(np.float16),
-        "depth": (nearest(reference.depth) / rays[..., 2]).astype(np.float16),
-        "edges": cv2.remap(edges, source, None, cv2.INTER_LINEAR).clip(0, 1).astype(np.float16),
-        "planarity": nearest((areas / 0.01).clip(max=1)[reference.planes + 1] ** 2 * (reference.planes >= 0)),
+def warp_targets(lesson: Lesson, turn: Array, K: Array, size: Size) -> dict[str, Array]:
+    """The lesson's maps as a camera with intrinsics `K` and an image of `size` sees them."""
+    rays = pixel_rays(K, size) @ turn.astype(np.float32)
+    pixels = sampled(np.arange(lesson.depth.size).reshape(lesson.depth.shape), project(lesson.K, rays))
+    maps = {
+        name: array.reshape(-1, *array.shape[2:]).take(pixels, 0).astype(np.float32)
+        for name, array in vars(lesson).items()
+        if name not in ("image", "K")
+    }
+    return maps | {
+        "normals": maps["normals"] @ turn.T.astype(np.float32),
+        "depth": maps["depth"] / rays[..., 2],
+        "edges": maps["edges"] / 255,
+        "kinds": maps["kinds"] / 255,
     }
 
 

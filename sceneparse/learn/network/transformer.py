@@ -1,0 +1,65 @@
+"""The encoder in torch, so that its later blocks can be tuned."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sceneparse.core.geometry import Array
+from sceneparse.evidence.encoder import PATCH, TAPPED_BLOCKS, patches_of, positions_of
+from sceneparse.evidence.encoder_weights import BLOCKS, WIDTH
+
+FIRST_TUNED = 2
+
+
+class Transformer(nn.Module):
+    def __init__(self, checkpoint: Mapping[str, Array]) -> None:
+        super().__init__()
+        self._checkpoint = checkpoint
+        projection = checkpoint["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+        self._projection = torch.tensor(projection.reshape(-1, WIDTH))
+        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in range(BLOCKS))
+        for name in sorted(name for name in checkpoint if name.startswith("encoder.layer.")):
+            _, _, block, own = name.split(".", 3)
+            tuned = int(block) >= FIRST_TUNED and "layer_scale" not in own
+            self.blocks[int(block)][own.replace(".", "/")] = nn.Parameter(torch.tensor(checkpoint[name]), tuned)
+
+    def checkpoint(self) -> dict[str, Array]:
+        """The blocks' present weights, under their published names."""
+        return {
+            f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().numpy()
+            for number, block in enumerate(self.blocks)
+            for name, values in block.items()
+        }
+
+    def forward(self, images: Array) -> Tensor:
+        """(views, rows, columns, FEATURES) for uint8 images of one size."""
+        rows, columns = images.shape[1] // PATCH, images.shape[2] // PATCH
+        x = torch.from_numpy(np.stack([patches_of(image) for image in images])) @ self._projection
+        x = x + torch.from_numpy(positions_of(self._checkpoint, (columns, rows)))
+        taps = []
+        for number, block in enumerate(self.blocks):
+            x = _block(block, x)
+            if number in TAPPED_BLOCKS:
+                taps.append(functional.layer_norm(x[:, 1:], (WIDTH,), eps=1e-6))
+        return torch.cat(taps, -1).unflatten(1, (rows, columns))
+
+
+def _block(weights: nn.ParameterDict, x: Tensor) -> Tensor:
+    def linear(x: Tensor, layer: str) -> Tensor:
+        return functional.linear(x, weights[f"{layer}/weight"], weights[f"{layer}/bias"])
+
+    def normalized(x: Tensor, layer: str) -> Tensor:
+        return functional.layer_norm(x, (WIDTH,), weights[f"{layer}/weight"], weights[f"{layer}/bias"], 1e-6)
+
+    seen = normalized(x, "norm1")
+    query, key, value = (
+        linear(seen, f"attention/attention/{name}").unflatten(-1, (-1, 64)).transpose(1, 2)
+        for name in ("query", "key", "value")
+    )
+    attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    x = torch.addcmul(x, linear(attended, "attention/output/dense"), weights["layer_scale1/lambda1"])
+    hidden = functional.gelu(linear(normalized(x, "norm2"), "mlp/fc1"))
+    return torch.addcmul(x, linear(hidden, "mlp/fc2"), weights["layer_scale2/lambda1"])
