@@ -7,6 +7,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sceneparse.core.classes import CLASSES
 from sceneparse.core.errors import (
     DatasetError,
     InputError,
@@ -43,6 +44,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "CLASSES",
     "Border", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence", "Facing", "InputError", "Kind",
     "ModelError", "Role", "Scene", "SceneFileError", "SceneParseError", "Settings", "Shot", "Solution",
     "SolverError", "StructuralEdges", "Surface", "__version__", "decode", "load", "parse", "parse_many",

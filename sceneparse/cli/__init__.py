@@ -37,11 +37,12 @@ def _run(argv: Sequence[str] | None, received: list[int]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
     warnings.filterwarnings("ignore", module="PIL")
     try:
-        from sceneparse.cli import commands
+        from sceneparse.cli import commands, learning
 
         if received:  # some imports swallow every exception
             raise KeyboardInterrupt
-        return getattr(commands, arguments.command)(arguments)
+        home = learning if arguments.command in ("train", "evaluate") else commands
+        return getattr(home, arguments.command)(arguments)
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise

@@ -5,7 +5,6 @@ from argparse import Namespace
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from loky import cpu_count
 from tqdm import tqdm
@@ -17,7 +16,6 @@ from sceneparse.batch.receipts import Place
 from sceneparse.batch.running import run_in_order
 from sceneparse.core.errors import ModelError, SceneParseError
 from sceneparse.core.records import DOUBTFUL
-from sceneparse.core.version import VERSION
 
 
 def parse(arguments: Namespace) -> int:
@@ -79,36 +77,3 @@ def edges(arguments: Namespace) -> int:
     place = Place.of(arguments.photo, arguments.output, "edges").publish(contents)
     print(f"{arguments.photo} -> {place.output('.edges.png')}: {len(found.graph)} superpixels")
     return 0
-
-
-def train(arguments: Namespace) -> int:
-    from sceneparse.learn.dataset import read_frames
-    from sceneparse.learn.training import Training
-
-    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
-    name, jobs = arguments.data_name or arguments.data.resolve().name, arguments.jobs or cpu_count()
-    training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs)
-    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered)
-    print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
-    return 0
-
-
-def evaluate(arguments: Namespace) -> int:
-    from sceneparse.core.model import Model
-    from sceneparse.learn.dataset import read_frames
-    from sceneparse.learn.evaluation.report import write_report
-    from sceneparse.learn.evaluation.setup import Evaluation
-
-    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))[:: arguments.every]
-    model, jobs = Model.open(arguments.model), arguments.jobs or cpu_count()
-    print(
-        write_report(
-            Evaluation(frames, model, arguments.output, _cache(arguments), arguments.seed, jobs), arguments.parts
-        )
-    )
-    return 0
-
-
-def _cache(arguments: Namespace) -> Path:
-    """Each version has its own, since it may compute anything in there differently."""
-    return (arguments.cache or Path(f"{arguments.output.resolve()}.cache")) / VERSION

@@ -178,8 +178,16 @@ class Evidence:
         return Evidence(**maps | {"normals": unit(maps["normals"])})
 
     def rounded(self) -> "Evidence":
-        """To half precision, which is finer than any source and halves a saved scene."""
-        return Evidence(**{name: a.astype(np.float16).astype(np.float32) for name, a in self.maps().items()})
+        """To steps that are finer than any source, and that make a saved scene small."""
+        return Evidence(**{name: _rounded(name, array) for name, array in self.maps().items()})
+
+
+def _rounded(name: str, array: Array) -> Array:
+    if name in ("normals", "depth", "uncertainty", "measured"):
+        return array.astype(np.float16).astype(np.float32)
+    if name in ("embedding", "instances"):
+        return (np.rint(array * 16) / 16).astype(np.float16).astype(np.float32)
+    return np.rint(array * np.float32(255)) / np.float32(255)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,119 @@
+"""The `train` and `evaluate` commands. They import their work late, so that `--help` is instant."""
+
+import argparse
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from sceneparse.cli.options import COUNT, INDEX, add_model
+from sceneparse.core.version import VERSION
+
+TRAINABLE = ("edges", "primitives", "network", "primitives-weights", "network-weights")
+EXPERIMENTS = ("network", "primitives", "edges", "edge-training")
+
+
+def _round(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", text)):
+        raise argparse.ArgumentTypeError(f"{text} is not two positive numbers like 5x7")
+    return int(match[1]), int(match[2])
+
+
+def _data(add: Callable[..., object]) -> None:
+    add("data", type=Path, metavar="DATA", help="a folder with frames.csv, photos and depth")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
+    add(
+        "--crop",
+        type=INDEX,
+        nargs=4,
+        metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"),
+        help="trust only these pixels' depth",
+    )
+    add(
+        "--cache",
+        type=Path,
+        metavar="DIR",
+        help="for intermediate results (default: the output's name plus .cache)",
+    )
+    add("--jobs", type=COUNT, metavar="N", help="processes (default: one for each core)")
+    add("--seed", type=INDEX, default=0)
+
+
+def train_arguments(add: Callable[..., object]) -> None:
+    _data(add)
+    add(
+        "--parts",
+        nargs="+",
+        choices=TRAINABLE,
+        default=TRAINABLE[:3],
+        metavar="PART",
+        help=f"of: {', '.join(TRAINABLE)} (default: all)",
+    )
+    add("--svm", action="store_true", help="classify structural edges with an RBF SVM, not logistic regression")
+    add(
+        "--rounds",
+        type=_round,
+        nargs="+",
+        default=[(5, 7), (15, 4)],
+        metavar="VIEWSxEPOCHS",
+        help="of fitting the network's head: views of each frame, and passes over them (default: 5x7 15x4)",
+    )
+    add(
+        "--rendered",
+        type=INDEX,
+        default=700,
+        metavar="N",
+        help="rooms rendered for the head (default: %(default)s)",
+    )
+    add("--data-name", metavar="TEXT", help="how the model names its training data (default: the folder's name)")
+
+
+def evaluate_arguments(add: Callable[..., object]) -> None:
+    _data(add)
+    add(
+        "--parts",
+        nargs="+",
+        choices=EXPERIMENTS,
+        default=EXPERIMENTS,
+        metavar="PART",
+        help=f"of: {', '.join(EXPERIMENTS)} (default: all)",
+    )
+    add("--every", type=COUNT, default=1, metavar="N", help="use every Nth frame")
+    add_model(add)
+
+
+def train(arguments: Namespace) -> int:
+    from loky import cpu_count
+
+    from sceneparse.learn.dataset import read_frames
+    from sceneparse.learn.training import Training
+
+    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
+    name, jobs = arguments.data_name or arguments.data.resolve().name, arguments.jobs or cpu_count()
+    training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs)
+    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered)
+    print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    from loky import cpu_count
+
+    from sceneparse.core.model import Model
+    from sceneparse.learn.dataset import read_frames
+    from sceneparse.learn.evaluation.report import write_report
+    from sceneparse.learn.evaluation.setup import Evaluation
+
+    frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))[:: arguments.every]
+    model, jobs = Model.open(arguments.model), arguments.jobs or cpu_count()
+    print(
+        write_report(
+            Evaluation(frames, model, arguments.output, _cache(arguments), arguments.seed, jobs), arguments.parts
+        )
+    )
+    return 0
+
+
+def _cache(arguments: Namespace) -> Path:
+    """Each version has its own, since it may compute anything in there differently."""
+    return (arguments.cache or Path(f"{arguments.output.resolve()}.cache")) / VERSION
