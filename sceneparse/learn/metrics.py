@@ -1,11 +1,118 @@
-"""How close normals and regions are to a frame's reference."""
+"""How close a scene is to a frame's reference."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import shapely
 
+from sceneparse.core import dense
 from sceneparse.core.geometry import Array, degrees_between, resized_labels, size_of, unit
+from sceneparse.core.parsed import Parsed
+from sceneparse.core.records import Kind, Role
+from sceneparse.learn.outline_metrics import DrawnOutlines
 from sceneparse.learn.reference import Reference
+from sceneparse.learn.relations import KINDS, reference_relations, reported_relations
+from sceneparse.scene import Scene
 
 _SIZEABLE = 0.01
+_SAMPLE = np.s_[::7]
+_FOLD_STEP = 0.01  # between samples along a fold, in photo widths
+_NORMALS, _PLANAR, _GAPS = SAMPLES = "normal errors", "normal errors on planes", "fold gaps"
+
+
+def frame_counts(scene: Scene, reference: Reference, classes: Array | None, masks: bool) -> dict[str, Array]:
+    """One frame's part in `summary`: plain arrays, which can be cached.
+
+    Args:
+        scene: the parse of the frame's photo.
+        reference: its geometry, at any size.
+        classes: its NYU-40 class labels at the photo's size, or None to leave out outlines and masks.
+        masks: whether to score `scene.mask`, which takes longer than all the rest.
+
+    Returns:
+        Samples under the names in `SAMPLES`, and under every other name a numerator and a denominator.
+    """
+    parsed, valid = scene._parsed, reference.valid
+    labels, planes = dense.label_map(parsed, size_of(valid)), sizeable_planes(reference)
+    errors = normal_errors(dense.normal_map(parsed, labels), reference).astype(np.float16)
+    planar = np.array([surface.planar for surface in parsed.surfaces])[labels]
+    depth_errors = np.abs(dense.depth_map(parsed, labels)[valid] / reference.depth[valid] - 1)
+    counts = {
+        _NORMALS: errors[valid][_SAMPLE],
+        _PLANAR: errors[planes >= 0][_SAMPLE],
+        _GAPS: fold_gaps(parsed),
+        "surfaces": np.array([len(parsed.surfaces), 1]),
+        "depth error": np.array([depth_errors.mean(), 1] if valid.any() else [0, 0]),
+        "planes called planar": _share(planar[planes >= 0]),
+        "clutter called planar": _share(planar[valid & (planes < 0)]),
+    }
+    if planes.max() >= 0:
+        counts |= _plane_counts(parsed, labels, planes, reference)
+    if classes is not None:
+        drawn, is_object = DrawnOutlines(classes), np.array([s.role == Role.OBJECT for s in parsed.surfaces])
+        counts |= drawn.border_counts(dense.label_map(parsed, size_of(classes)), is_object)
+        for material, role in (("paint", Role.WALL), ("flooring", Role.FLOOR)) if masks else ():
+            parts = (scene.mask(surface.id) for surface in parsed.surfaces if surface.role == role)
+            counts |= drawn.mask_counts(material, sum(parts, np.zeros(classes.shape, np.float32)) > 0.5)
+    return counts
+
+
+def summary(frames: Sequence[Mapping[str, Array]]) -> dict[str, float]:
+    """The figures of many `frame_counts`. Angles are in degrees, and a name that ends in % is a percentage.
+
+    Plane recall, covering, depth error and surfaces are means over frames; the others pool pixels or
+    relations. Outlines and masks appear if they were counted. A figure with nothing to count is NaN.
+    """
+
+    def pooled(name: str) -> Array:
+        samples = np.concatenate([frame[name] for frame in frames]).astype(float)
+        return samples if len(samples) else np.array([np.nan])
+
+    def ratio(*names: str) -> float:
+        above, below = sum((frame[n] for frame in frames for n in names if n in frame), np.zeros(2))
+        return above / below if below else np.nan
+
+    def f_score(name: str) -> float:
+        recall, precision = np.nan_to_num([ratio(f"{name} recall"), ratio(f"{name} precision")])
+        return 2 * recall * precision / max(recall + precision, 1e-12)
+
+    figures = {
+        "surfaces": ratio("surfaces"),
+        "plane recall %": 100 * ratio("plane recall"),
+        "covering": ratio("covering"),
+        "relation recall %": 100 * ratio(*(f"{kind} recall" for kind in KINDS)),
+        **{f"{kind} recall %": 100 * ratio(f"{kind} recall") for kind in KINDS},
+        "relation precision %": 100 * ratio("relation precision"),
+        "normals mean": pooled(_NORMALS).mean(),
+        "on planes mean": pooled(_PLANAR).mean(),
+        "on planes median": np.median(pooled(_PLANAR)),
+        "planes called planar %": 100 * ratio("planes called planar"),
+        "clutter called planar %": 100 * ratio("clutter called planar"),
+        "depth error %": 100 * ratio("depth error"),
+        "fold gap 90th percentile %": 100 * np.percentile(pooled(_GAPS), 90),
+    }
+    counted = {name for frame in frames for name in frame}
+    if "outlines recall" in counted:
+        figures["outlines F %"] = 100 * f_score("outlines")
+    for material in ("paint", "flooring"):
+        if f"{material} IoU" in counted:
+            figures[f"{material} IoU %"] = 100 * ratio(f"{material} IoU")
+            figures[f"{material} edge F %"] = 100 * f_score(f"{material} edge")
+    return {name: float(figure) for name, figure in figures.items()}
+
+
+def fold_gaps(parsed: Parsed) -> Array:
+    """At even steps along each fold of two planar surfaces, their difference in depth over the greater depth."""
+    gaps, step = [np.zeros(0)], _FOLD_STEP * max(parsed.size)
+    for pair, borders in parsed.borders.items():
+        surfaces = [parsed.surfaces[number] for number in pair]
+        folds = [border.line for border in borders if border.kind in (Kind.CONVEX, Kind.CONCAVE)]
+        for line in folds if all(surface.planar for surface in surfaces) else ():
+            points = shapely.line_interpolate_point(line, np.arange(step / 2, line.length, step))
+            rays = parsed.camera.rays(shapely.get_coordinates(points))
+            a, b = (surface.depth_along(rays) for surface in surfaces)
+            gaps.append(np.abs(a - b) / np.maximum(a, b))
+    return np.concatenate(gaps).astype(np.float32)
 
 
 def sizeable_planes(reference: Reference) -> Array:
@@ -31,10 +138,29 @@ def covering(labels: Array, reference: Reference) -> float:
     planes = sizeable_planes(reference)
     if planes.max() < 0:
         return np.nan
-    labels = resized_labels(labels, size_of(planes))
-    shared = np.zeros((planes.max() + 1, labels.max() + 1))
-    np.add.at(shared, (planes[planes >= 0], labels[planes >= 0]), 1)
-    of_plane, of_region = shared.sum(1, keepdims=True), shared.sum(0, keepdims=True)
-    iou = shared / (of_plane + of_region - shared).clip(1)
+    shared, iou = _overlaps(resized_labels(labels, size_of(planes)), planes)
     best = (iou.max(1, keepdims=True) + iou.max(0, keepdims=True)) / 2
     return float((best * shared).sum() / shared.sum())
+
+
+def _overlaps(labels: Array, planes: Array) -> tuple[Array, Array]:
+    """(planes, regions) twice: shared pixels, and IoU. Pixels on no plane count for nothing."""
+    shape = planes.max() + 1, labels.max() + 1
+    cells = np.ravel_multi_index((planes[planes >= 0], labels[planes >= 0]), shape)
+    shared = np.bincount(cells, minlength=np.prod(shape, dtype=int)).reshape(shape)
+    return shared, shared / (shared.sum(1, keepdims=True) + shared.sum(0) - shared).clip(1)
+
+
+def _plane_counts(parsed: Parsed, labels: Array, planes: Array, reference: Reference) -> dict[str, Array]:
+    shared, iou = _overlaps(labels, planes)
+    plane_of = {surface: plane for plane, surface in np.argwhere(iou > 0.5).tolist()}
+    (clear, allowed), reported = reference_relations(planes, reference), reported_relations(parsed, plane_of)
+    return {
+        "plane recall": np.array([len(plane_of) / shared.any(1).sum(), 1]),
+        "covering": np.array([covering(labels, reference), 1]),
+        "relation precision": _share([relation in allowed for relation in reported]),
+    } | {f"{kind} recall": _share([r in reported for r in clear if r.kind == kind]) for kind in KINDS}
+
+
+def _share(hits: Array | Sequence[bool]) -> Array:
+    return np.array([np.count_nonzero(hits), len(hits)])
