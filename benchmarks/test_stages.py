@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 import sceneparse
-from sceneparse.camera import calibration
+from sceneparse.camera.lens import fit_lens
+from sceneparse.camera.manhattan import fit_axes, observe
 from sceneparse.camera.segments import detect_segments
 from sceneparse.core.model import Model
 from sceneparse.evidence.network import NetworkSource
@@ -42,10 +43,10 @@ def test_structural_edges(timed, photos):
     timed(lambda: sceneparse.structural_edges(photos["0.3MP"]))
 
 
-@pytest.mark.parametrize("fit", [calibration.fit_axes, calibration.fit_lens], ids=["axes", "lens"])
+@pytest.mark.parametrize("fit", [fit_axes, fit_lens], ids=["axes", "lens"])
 def test_vanishing_points(timed, view, fit):
     def find():
-        seen = calibration.observe(detect_segments(view.photo.working), view.evidence.normals, None)
+        seen = observe(detect_segments(view.photo.working), view.evidence.normals, None)
         return fit(seen, view.intrinsics(view.working_size))
 
     timed(find)

@@ -11,12 +11,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.segments import lengths_of, middles_and_headings, misalignment, sines_toward
-from sceneparse.core.geometry import Array, unit
+from sceneparse.core.geometry import Array, resized, size_of, size_with_area, unit
 
 _ANNEALING = (6, 4.2, 3, 2.1, 1.5, 1.1, 1, 1)
 _STEP = 1e-4
-_NUDGES = Rotation.from_rotvec(np.vstack([np.zeros(3), _STEP * np.eye(3), np.zeros((2, 3))])).as_matrix()
-_LENS_NUDGES = np.vstack([np.zeros((4, 2)), _STEP * np.eye(2)])
+_NUDGES = Rotation.from_rotvec(np.vstack([np.zeros(3), _STEP * np.eye(3), np.zeros((3, 3))])).as_matrix()
+_LENS_NUDGES = np.vstack([np.zeros((4, 3)), _STEP * np.eye(3)])
+FIXED = 1e-5  # a spread that holds its part of the lens still
 END_POINT_PIXELS, LINE_RADIANS = 0.3, 0.009
 NORMAL_RADIANS, NORMAL_VOTES = 0.12, 30.0
 CHOOSING_VOTES = 120.0  # between frames normals count for more: the folds of a curtain can fake a vanishing point
@@ -39,10 +40,25 @@ class Fit:
     score: float
 
 
-def starting_frames(seen: Observations, K: Array, count: int) -> Array:
+def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Observations:
+    size = size_with_area(size_of(normals), 300)
+    means = resized(normals, size).reshape(-1, 3)
+    weights = np.linalg.norm(means, axis=-1) ** 30  # a patch of mixed normals has a short mean
+    if uncertainty is not None:
+        weights /= 1 + (resized(uncertainty, size).ravel() / 12) ** 2
+    return Observations(segments, unit(means + 1e-9).astype(float), weights / len(weights))
+
+
+def fit_axes(seen: Observations, K: Array, up: Array | None = None) -> Fit:
+    """The best frame for known intrinsics; if `up` is known too, of those that start from it."""
+    frames = starting_frames(seen, K, 3, up)
+    return best_fit(seen, frames, K, np.zeros((len(frames), 3)), (FIXED, FIXED, FIXED))
+
+
+def starting_frames(seen: Observations, K: Array, count: int, up: Array | None = None) -> Array:
     """(count, 3, 3) distinct frames that many normals and lines agree with.
 
-    Candidates turn about each of the commonest normals, and about the likeliest vertical.
+    Candidates turn about each of the commonest normals, and about the likeliest vertical; or about `up` alone.
     """
     normals, segments = seen.normals, seen.segments[:_LONGEST]
     votes = _votes(segments)
@@ -58,7 +74,7 @@ def starting_frames(seen: Observations, K: Array, count: int) -> Array:
         hubs.append(normals[popularity.argmax()])
         popularity = popularity * (np.abs(normals @ hubs[-1]) < 0.85)
     angles, frames = np.linspace(0, np.pi / 2, 20, endpoint=False)[:, None], []
-    for hub in hubs:
+    for hub in hubs if up is None else [up]:
         first = unit(np.cross(hub, np.eye(3)[np.abs(hub).argmin()]))
         second = np.cos(angles) * first + np.sin(angles) * np.cross(hub, first)
         frames.append(np.stack([np.broadcast_to(hub, second.shape), second, np.cross(hub, second)], 1))
@@ -75,10 +91,10 @@ def _votes(segments: Array) -> Array:
     return np.sqrt(lengths_of(segments) / 30)
 
 
-def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spread: tuple[float, float]) -> Fit:
+def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spread: tuple[float, ...]) -> Fit:
     """Refines each frame with its lens, and returns the best.
 
-    A lens is a log zoom of `K` and a vertical shift of its principal point in focal lengths.
+    A lens is a log zoom of `K` and a shift of its principal point, right and down, in focal lengths.
     `lens_spread` is their deviation under the prior; tiny values hold them at zero.
     """
     lengths = lengths_of(seen.segments)
@@ -100,14 +116,14 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         normal_fits = np.exp(-0.5 * (cosines[..., 0] ** 2 * off_axis).sum(-1))
         normal_pulls = (NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER))[..., None] * off_axis
 
-        errors = np.concatenate([line_errors, cosines.reshape(len(frames), -1, 6)], 1)
+        errors = np.concatenate([line_errors, cosines.reshape(len(frames), -1, len(_NUDGES))], 1)
         pulls = np.hstack([line_votes * line_fits / (line_fits + OUTLIER), normal_pulls.reshape(len(frames), -1)])
         slopes = (errors[..., 1:] - errors[..., :1]) / _STEP
         weighted = (slopes * pulls[..., None]).swapaxes(1, 2)
         moved = np.hstack([np.zeros((len(lens), 3)), lens])[..., None]
         held = stiffness / (1 + (moved / LENS_TAIL) ** 2)
         gradient = weighted @ errors[..., :1] + held * moved
-        step = -np.linalg.solve(weighted @ slopes + np.eye(5) * (held + 1), gradient)[..., 0].clip(-0.25, 0.25)
+        step = -np.linalg.solve(weighted @ slopes + np.eye(6) * (held + 1), gradient)[..., 0].clip(-0.25, 0.25)
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
     scores = (
@@ -122,5 +138,5 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
 def _intrinsics(K: Array, lens: Array) -> Array:
     changed = np.broadcast_to(K, (*lens.shape[:-1], 3, 3)).copy()
     changed[..., :2, :2] *= np.exp(lens[..., 0])[..., None, None]
-    changed[..., 1, 2] += lens[..., 1] * K[1, 1]
+    changed[..., :2, 2] += lens[..., 1:] * K[1, 1]
     return changed

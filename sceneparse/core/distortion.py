@@ -62,9 +62,16 @@ class Distortion:
         return straight
 
     @property
-    def reach(self) -> float:
-        """The greatest bent radius that the coefficients themselves describe."""
-        return float(self._radii[1][-2])
+    def is_none(self) -> bool:
+        """Whether the lens is a pinhole after all."""
+        return self.model == "opencv" and not any(self.coefficients)
+
+    def zoomed(self, factor: float) -> "Distortion":
+        """The same bending of pixels, for a focal length `factor` times as long. It must be purely radial."""
+        if np.isclose(factor, 1):
+            return self
+        powers = np.array([2, 4, 1, 1, 6, 2, 4, 6])[: len(self.coefficients)]
+        return Distortion(tuple(self.coefficients * factor**powers))
 
     @cached_property
     def _padded(self) -> Array:

@@ -101,7 +101,7 @@ def centred_intrinsics(focal: float, size: Size) -> Array:
     return np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
 
 
-def focal_for_fov(degrees: float, width: int) -> float:
+def focal_for_fov(degrees: float, width: float) -> float:
     return float(width / 2 / np.tan(np.radians(degrees) / 2))
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array
+from sceneparse.photo.depth import read_depth
 
 Crop = tuple[int, int, int, int]  # first and last reliable column and row: left, top, right, bottom
 PHOTO, DEPTH, CLASSES, SCRIBBLES = SUFFIXES = ".jpg", ".depth.png", ".labels.png", ".scribbles.png"
@@ -41,7 +42,7 @@ class Frame:
 
     def depth(self) -> Array:
         """Metres; 0 where missing or outside the crop."""
-        depth = np.asarray(Image.open(self.path(DEPTH)), np.float32) / 1000
+        depth = read_depth(self.path(DEPTH)).astype(np.float32)
         if self.crop:
             left, top, right, bottom = self.crop
             depth[:top] = depth[bottom + 1 :] = depth[:, :left] = depth[:, right + 1 :] = 0

@@ -14,12 +14,14 @@ from sceneparse.photo.opening import open_image, orientation_of, read_bytes, upr
 from sceneparse.photo.reading import naming
 
 MAX_MEDIAN_METRES = 100
+MISSING = 65535  # many sensors write the largest 16-bit value, and not 0, where they measured nothing
 
 
 def read_depth(path: PathLike, scale: float | None = None) -> Array:
     """Metres from a `.npy` file or a one-channel image.
 
     `scale` is the stored units in one metre: by default 1000 for integers and 1 for floats.
+    The integer 65535 marks a missing pixel, and becomes 0.
     """
     with naming(path):
         if Path(path).suffix.lower() == ".npy":
@@ -29,6 +31,8 @@ def read_depth(path: PathLike, scale: float | None = None) -> Array:
             stored = np.asarray(upright(image, orientation_of(image)))
             if stored.ndim != 2 or stored.dtype.itemsize == 1:
                 raise ValueError("a depth image has one 16-bit or float channel; this is only a picture of one")
+        if stored.dtype.kind in "ui":
+            stored = np.where(stored == MISSING, 0, stored)
         if scale is None:
             scale = 1 if stored.dtype.kind == "f" else 1000
         return stored / np.float32(positive("the depth scale", scale))
@@ -43,7 +47,15 @@ def checked_depth(depth: ArrayLike | PathLike, photo: Size) -> Array:
             raise InputError(f"expected shape (height, width), not {metres.shape}")
         height, width = metres.shape
         if abs(np.log(width / height * photo[1] / photo[0])) > 0.03 + 1 / min(width, height):
-            raise InputError(f"{width}x{height} is not the shape of the upright {photo[0]}x{photo[1]} photo")
+            turned = abs(np.log(height / width * photo[1] / photo[0])) < 0.03
+            advice = "; it seems to be a quarter turn off, which np.rot90 mends" * bool(turned)
+            raise InputError(
+                f"{width}x{height} is not the shape of the upright {photo[0]}x{photo[1]} photo{advice}"
+            )
+        # The mark of a missing pixel survives a caller's own division by 1000, 4000 or the like.
+        farthest = float(metres.max())
+        if any(abs(farthest * scale - MISSING) < 0.02 for scale in (1000, 4000, 5000, 8000, 10000)):
+            metres = np.where(metres == farthest, 0, metres)
         if (metres < 0).mean() > 0.5:
             raise InputError("it is negative; depth is z in front of the camera, as in OpenCV")
         if not (metres > 0).any():

@@ -14,7 +14,7 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, Size, fit_within, resized, size_of, size_with_area
 from sceneparse.photo import jpeg
-from sceneparse.photo.exif import exif_focal
+from sceneparse.photo.exif import exif_focals, heif_intrinsics
 from sceneparse.photo.opening import check_pixel_count, exif_of, open_image, orientation_of, read_bytes, upright
 from sceneparse.photo.panorama import is_panorama
 from sceneparse.photo.pixels import from_array, in_srgb, resizable
@@ -31,8 +31,9 @@ class Photo:
 
     size: Size
     working: Array = field(repr=False)  # every stage sees this copy, so none depends on the photo's size
-    exif_focal: float | None
     source: bytes | Array = field(repr=False)
+    exif_focals: tuple[float, ...] = ()  # pixels; what its tags may mean
+    stated_K: Array | None = None  # a HEIC's own
 
     def pixels(self, longest: int | None = None) -> Array:
         """RGB, shrunk so that no side exceeds `longest`."""
@@ -70,7 +71,7 @@ def read_photo(image: ImageInput) -> Photo:
             working = _upright(opened, size_with_area(size, WORKING_PIXELS))
         if is_panorama(working, opened.info.get("xmp", b"")):
             raise ValueError("this is a 360-degree panorama; cut a perspective view from it and parse that")
-        return Photo(size, working, exif_focal(exif, size), source)
+        return Photo(size, working, source, exif_focals(exif, size), heif_intrinsics(opened.info, size))
 
 
 def portable(source: Any) -> Any:

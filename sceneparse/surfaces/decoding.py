@@ -23,7 +23,6 @@ from sceneparse.surfaces.joint import floor_of, solve_jointly
 from sceneparse.surfaces.outlines import closed_folds, outline_polygons
 from sceneparse.surfaces.planes import Planes, fit_planes
 from sceneparse.surfaces.possibility import made_possible
-from sceneparse.surfaces.reliability import reliability
 from sceneparse.surfaces.roles import assign_roles
 from sceneparse.surfaces.snapping import along_lines, settled_labels, snapped_labels
 
@@ -61,7 +60,7 @@ def decode_cells(cells: nx.Graph) -> Parsed:
         typed_borders(surfaces, view),
         view.evidence,
         confidence,
-        reliability(confidence, view),
+        1.0,
         cells.graph["solution"],
     )
     return replace(parsed, camera=view.camera.at_height(parsed.floor.offset)) if parsed.floor else parsed

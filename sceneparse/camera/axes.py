@@ -1,0 +1,44 @@
+"""The room's three axes, from segments and normals."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sceneparse.camera.manhattan import fit_axes, observe
+from sceneparse.core.geometry import Array, unit
+from sceneparse.core.records import CEILING, FLOOR, Evidence
+
+
+def room_axes(segments: Array, evidence: Evidence, K: Array, up: Array | None = None) -> Array:
+    """3x3: x, y and z in the camera frame, one to a row. z points toward the camera.
+
+    y is `up`, if that is known. `K` is that of the image which the `segments` are in.
+    """
+    axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up).axes
+    upward = _upward(evidence) if up is None else up
+    vertical = np.abs(axes @ upward).argmax()
+    y = axes[vertical] * np.copysign(1, axes[vertical] @ upward)
+    true = _measured_floor(evidence, y) if up is None else up
+    level, y = Rotation.align_vectors(true, y)[0].apply(np.delete(axes, vertical, 0)), true
+    # Seen from straight above, both level axes are square to the view; the photo's bottom is then the near side.
+    toward = np.array([0, -0.05 * y[2], -1])
+    z = level[np.abs(level @ toward).argmax()]
+    z = z * np.copysign(1, z @ toward)
+    return np.array([np.cross(y, z), y, z])
+
+
+def _upward(evidence: Evidence) -> Array:
+    """The top of the photo, unless a sure floor or ceiling says that the camera is pitched steeply."""
+    upward = np.array([0, -0.03, 0])
+    if evidence.roles is None:
+        return upward
+    sure = (evidence.roles > 0.7).astype(np.float32)
+    return upward + (evidence.normals * (sure[..., FLOOR] - sure[..., CEILING])[..., None]).mean((0, 1))
+
+
+def _measured_floor(evidence: Evidence, y: Array) -> Array:
+    """The normal of the floor, if a sensor measured enough of one near `y`; otherwise `y`."""
+    if evidence.measured is None or evidence.roles is None or evidence.planarity is None:
+        return y
+    floor = (evidence.roles[..., FLOOR] > 0.5) & (evidence.measured > 0.5) & (evidence.planarity > 0.99)
+    floor &= evidence.normals @ y > np.cos(np.radians(10))
+    return unit(np.median(evidence.normals[floor], 0).astype(float)) if floor.mean() > 0.04 else y
