@@ -27,9 +27,7 @@ from sceneparse.surfaces.decoding import decode_cells
 
 SOURCES = ("network", "primitives")
 DETAILS = ("fine", "quick")
-_NO_FLOOR = (
-    "No floor is in view, so the camera's height could not set the scale. Use `rescaled` with a known length."
-)
+_NO_FLOOR = "No floor is in view, so the camera's height could not set the scale. Rescale it by a known length."
 
 
 @dataclass(frozen=True, eq=False)

@@ -135,7 +135,12 @@ class Framing:
         left, top, right, bottom = self.box
         if self.lens:
             across, down = np.linspace(left, right - 1, 33), np.linspace(top, bottom - 1, 33)
-            sides = [(left, down), (across, top), (right - 1, down), (across, bottom - 1)]
+            sides: list[tuple[Array | int, Array | int]] = [
+                (left, down),
+                (across, top),
+                (right - 1, down),
+                (across, bottom - 1),
+            ]
             edges = [self.lens.straightened(np.column_stack(np.broadcast_arrays(*side))) for side in sides]
             low, high = transformed(self.lens.K, [[-_WIDEST] * 2, [_WIDEST] * 2])
             left, top = np.ceil(np.maximum([edges[0][:, 0].max(), edges[1][:, 1].max()], low)).astype(int).tolist()

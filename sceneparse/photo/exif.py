@@ -10,16 +10,8 @@ from sceneparse.core.geometry import Array, Size
 _Tag = ExifTags.Base
 _FULL_FRAME_DIAGONAL = math.hypot(36, 24)
 _SENSOR_SHAPES = (4 / 3, 3 / 2, 16 / 9)
-_SCREEN_SHAPES = (
-    1,
-    18 / 9,
-    18.5 / 9,
-    19 / 9,
-    19.3 / 9,
-    19.5 / 9,
-    20 / 9,
-    20.5 / 9,
-)  # cut from a phone's 4:3 sensor
+# Phones cut these from a 4:3 sensor.
+_SCREEN_SHAPES = (1, *(long / 9 for long in (18, 18.5, 19, 19.3, 19.5, 20, 20.5)))
 _MILLIMETRES_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _EDITORS = ("photoshop", "lightroom", "gimp", "photos", "iphoto", "capture one", "darktable", "affinity")
 
