@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from sceneparse.evidence.structural.edges import StructuralEdges, structural_edges
     from sceneparse.photo.depth import read_depth
     from sceneparse.pipeline import decode, parse
-    from sceneparse.scene import Scene, load
+    from sceneparse.room.records import Box, Face, Opening, SceneObject, Wall
+    from sceneparse.scene import Room, Scene, load
     from sceneparse.solver.program import Constraint
     from sceneparse.solver.solving import solve
 
@@ -38,17 +39,17 @@ _HOMES = {
     "evidence.structural.edges": ("StructuralEdges", "structural_edges"),
     "photo.depth": ("read_depth",),
     "pipeline": ("decode", "parse"),
-    "scene": ("Scene", "load"),
+    "room.records": ("Box", "Face", "Opening", "SceneObject", "Wall"),
+    "scene": ("Room", "Scene", "load"),
     "solver.program": ("Constraint",),
     "solver.solving": ("solve",),
 }
 
 __all__ = [
-    "CLASSES",
-    "Border", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence", "Facing", "InputError", "Kind",
-    "ModelError", "Role", "Scene", "SceneFileError", "SceneParseError", "Settings", "Shot", "Solution",
-    "SolverError", "StructuralEdges", "Surface", "__version__", "decode", "load", "parse", "parse_many",
-    "read_depth", "solve", "structural_edges",
+    "CLASSES", "Border", "Box", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence", "Face", "Facing",
+    "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scene", "SceneFileError", "SceneObject",
+    "SceneParseError", "Settings", "Shot", "Solution", "SolverError", "StructuralEdges", "Surface", "Wall",
+    "__version__", "decode", "load", "parse", "parse_many", "read_depth", "solve", "structural_edges",
 ]  # fmt: skip
 
 

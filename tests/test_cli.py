@@ -22,7 +22,13 @@ def names(folder):
 
 def test_parse_writes_four_files_and_a_summary(photo, tmp_path, capsys):
     assert run("parse", photo, "-o", tmp_path / "out", "--fov", 75) == 0
-    assert names(tmp_path / "out") == ["room.graph.dot", "room.graph.svg", "room.json", "room.overlay.png"]
+    assert names(tmp_path / "out") == [
+        "room.graph.dot",
+        "room.graph.svg",
+        "room.json",
+        "room.overlay.png",
+        "room.plan.svg",
+    ]
     scene, printed = sceneparse.load(tmp_path / "out" / "room.json"), capsys.readouterr()
     assert f"{len(scene.surfaces)} surfaces" in printed.out and "75 degrees wide (given)" in printed.out
     assert not printed.err

@@ -222,7 +222,7 @@ def test_the_diagram_marks_kinds_and_shows_in_a_notebook(scene):
     for a, b, edge in scene.graph.edges(data=True):
         if edge["kind"] == "occluding":
             front = edge["borders"][0].front
-            assert f"\t{front} -> {a + b - front} [color" in diagram.source
+            assert f"\t{front} -> {a + b - front} [" in diagram.source
         elif edge["kind"] == "convex":
             assert f'\t{a} -> {b} [label="+"' in diagram.source
     assert "<svg" in diagram._repr_mimebundle_()["image/svg+xml"]

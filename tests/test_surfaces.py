@@ -56,7 +56,7 @@ def test_each_border_has_its_kind(scene, parts):
     assert kinds(scene, front, floor) == {("concave", None), ("occluding", front.id)}
     assert kinds(scene, top, far) == {("occluding", top.id)}
     assert not scene.graph.edges[top.id, far.id]["touches"]
-    assert {surface.id for surface in scene.standing_on(floor)} == {front.id, side.id}
+    assert {surface.id for surface in scene.standing_on(floor)} == {top.id, front.id, side.id}
 
 
 def test_outlines_are_clean(scene, room, parts):

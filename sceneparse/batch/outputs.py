@@ -14,7 +14,7 @@ from sceneparse.core.version import VERSION
 if TYPE_CHECKING:
     from sceneparse.scene import Scene
 
-DEFAULT = (".overlay.png", ".graph.svg", ".graph.dot", ".json")
+DEFAULT = (".overlay.png", ".plan.svg", ".graph.svg", ".graph.dot", ".json")
 MAPS = (".labels.png", ".normals.png", ".depth.png")
 MESHES = {"glb": ".glb", "ply": ".ply", "obj": ".obj/mesh.obj"}
 
@@ -128,6 +128,7 @@ def _contents(scene: "Scene", suffix: str, pinned: bool) -> Iterator[tuple[str, 
         return
     yield suffix, {
         ".overlay.png": lambda: images.png(scene.draw()),
+        ".plan.svg": lambda: scene.room.to_svg(),
         ".graph.svg": lambda: scene.to_graphviz(pinned).pipe("svg"),
         ".graph.dot": lambda: scene.to_graphviz(pinned).source,
         ".graphml": scene.to_graphml,

@@ -1,51 +1,135 @@
-"""The surface graph as a Graphviz diagram."""
+"""The surface graph as a Graphviz diagram, with each object's surfaces in one frame."""
+
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
+from graphviz import escape
+from scipy.optimize import linear_sum_assignment
 
+from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.records import Border, Kind
+from sceneparse.core.records import Border, Kind, Surface
 from sceneparse.export.rendering import Diagram
 from sceneparse.export.style import INKS, anchor, tints
 
 _SIGNS = {Kind.CONVEX: "+", Kind.CONCAVE: "\N{MINUS SIGN}"}
 _LEGEND = (
     "+ convex fold      \N{MINUS SIGN} concave fold      arrow: front to behind      dashed: smooth, or not planar"
+    "      frame: one object"
 )
 _FONT = "Helvetica"
+_PITCH = np.array([1.2, 0.8])  # inches between the nodes of one object
+_PADDING = np.array([[0.5, 0.24], [0.5, 0.48]])  # from its outer nodes to a frame, below and above
+_CLEARANCE = np.array([0.3, 0.3])  # more between objects
 
 
-def to_diagram(parsed: Parsed, pinned: bool) -> Diagram:
-    """Nodes start at their places in the photo, which keeps crossings few, and stay there if `pinned`."""
+def to_diagram(parsed: Parsed, objects: Sequence[str], pinned: bool) -> Diagram:
+    """Objects lie about as they do in the photo, which keeps crossings few; if `pinned`, each node exactly so.
+
+    Args:
+        parsed: a parse whose surfaces have their names.
+        objects: the name of each object.
+    """
     diagram = Diagram("surfaces", engine="neato", format="svg")
-    diagram.attr(layout="neato", splines="true", outputorder="edgesfirst", pad="0.2", sep="+14", esep="+4")
-    diagram.attr(overlap="true" if pinned else "false", label=f" \\n{_LEGEND}", fontname=_FONT, fontsize="11")
-    diagram.attr("node", shape="box", fontname=_FONT, fontsize="11", margin="0.07,0.04", width="0.4", height="0.3")
-    diagram.attr("edge", fontname=_FONT, fontsize="20", arrowsize="0.7", len="1.5")
-    inches = max(8, 2.6 * len(parsed.surfaces) ** 0.5) / max(parsed.size)
-    for surface, tint in zip(parsed.surfaces, tints(parsed), strict=True):
-        x, y = anchor(surface)
-        diagram.node(
+    diagram.attr(layout="neato", splines="true", outputorder="edgesfirst", pad="0.2", esep="+4", overlap="true")
+    diagram.attr(label=f" \\n{_LEGEND}", fontname=_FONT, fontsize="12")
+    diagram.attr("node", shape="box", fontname=_FONT, fontsize="12", margin="0.07,0.04", width="0.4", height="0.3")
+    diagram.attr("edge", fontname=_FONT, fontsize="18", arrowsize="0.7")
+    groups = defaultdict(list)
+    for surface in parsed.surfaces:
+        groups[_group(surface)].append(surface.id)
+    inches = max(8, (2.6 if pinned else 1.6) * len(parsed.surfaces) ** 0.5) / max(parsed.size)
+    places = np.array([anchor(surface) for surface in parsed.surfaces]) * (inches, -inches)
+    places, colours = places if pinned else _spread(places, list(groups.values())), tints(parsed)
+
+    def add(graph: Diagram, surface: Surface, words: str) -> None:
+        graph.node(
             str(surface.id),
-            f"{surface.id} {surface.role}\\n{surface.facing if surface.planar else 'not planar'}",
-            fillcolor=tint,
+            escape(f"{surface.id} {words}".strip()),
+            fillcolor=colours[surface.id],
             style="filled,rounded" if surface.planar else "filled,rounded,dashed",
-            pos=f"{x * inches:.2f},{(parsed.size[1] - y) * inches:.2f}{'!' * pinned}",
-            tooltip=f"{surface.area:.2f} m², confidence {surface.confidence:.2f}",
+            pos="{:.2f},{:.2f}!".format(*places[surface.id]),
+            tooltip=escape(f"{surface.name}: {surface.area:.2f} m², confidence {surface.confidence:.2f}"),
         )
-    for (a, b), borders in parsed.borders.items():
+
+    for group, members in groups.items():
+        if len(members) == 1 or pinned:
+            for number in members:
+                add(diagram, parsed.surfaces[number], parsed.surfaces[number].name)
+            continue
+        with diagram.subgraph(name=f"cluster_{group}") as frame:
+            frame.attr(
+                label=escape(objects[group]), style="filled,rounded", color="#999999", fillcolor="#00000010"
+            )
+            frame.attr(fontsize="14", labelloc="t")
+            for surface in (parsed.surfaces[number] for number in members):
+                add(frame, surface, surface.name.partition(" ")[2] or "part")
+            # neato draws a frame tightly around its nodes, with no room for its title.
+            for corner, place in enumerate(
+                [places[members].min(0) - _PADDING[0], places[members].max(0) + _PADDING[1]]
+            ):
+                frame.node(
+                    f"frame_{group}_{corner}",
+                    "",
+                    shape="point",
+                    style="invis",
+                    width="0.01",
+                    pos="{:.2f},{:.2f}!".format(*place),
+                )
+    _add_edges(diagram, parsed)
+    return diagram
+
+
+def _group(surface: Surface) -> int:
+    return -1 - surface.id if surface.object is None else surface.object
+
+
+def _spread(places: Array, groups: list[list[int]]) -> Array:
+    """Each group's nodes on a small grid, and the grids pushed apart until none overlaps another."""
+    offsets, halves = np.zeros_like(places), []
+    for members in groups:
+        columns = int(np.ceil(len(members) ** 0.5))
+        rows = -(-len(members) // columns)
+        slots = (np.indices((columns, rows)).reshape(2, -1).T - (np.array([columns, rows]) - 1) / 2) * _PITCH
+        own = places[members] - places[members].mean(0)
+        own *= np.abs(slots).max(0) / np.abs(own).max(0).clip(1e-6)
+        offsets[members] = slots[linear_sum_assignment(np.square(own[:, None] - slots).sum(-1))[1]]
+        halves.append((_PITCH * (columns, rows) + _CLEARANCE * (1, 1 if len(members) > 1 else -0.3)) / 2)
+    centres = np.array([places[members].mean(0) for members in groups]) + np.arange(len(groups))[:, None] * 1e-4
+    needed = np.array(halves)[:, None] + np.array(halves)
+    for _ in range(500):
+        apart = centres[:, None] - centres
+        overlap = (needed - np.abs(apart)).clip(0) * (apart != 0)
+        push = np.where(overlap == overlap.min(-1, keepdims=True), overlap, 0) * np.sign(apart)
+        if np.abs(push).max() < 0.01:
+            break
+        centres = (centres + 0.5 * push.sum(1)) * 1.001
+    for members, centre in zip(groups, centres, strict=True):
+        offsets[members] += centre
+    return offsets
+
+
+def _add_edges(diagram: Diagram, parsed: Parsed) -> None:
+    """Of the borders between two objects, the longest is drawn in full and the other occlusions faintly."""
+    drawn = set()
+    for (a, b), borders in sorted(parsed.borders.items(), key=lambda item: -item[1][0].line.length):
         # Graphviz keeps two edges apart only if they run the same way.
         ends = (str(b), str(a)) if borders[0].front == b else (str(a), str(b))
+        between = frozenset(_group(parsed.surfaces[end]) for end in (a, b))
         for border in _shown(borders):
             weight = min(1.0, 6 * border.line.length / float(np.hypot(*parsed.size)))
             ink = INKS[border.kind]
-            if border.front is not None:
-                diagram.edge(*ends, color=f"{ink}{round(90 + 140 * weight):02X}", penwidth=f"{0.7 + weight:.1f}")
+            if border.front is not None and between in drawn:
+                diagram.edge(*ends, color=f"{ink}28", penwidth="0.6", arrowsize="0.5")
+            elif border.front is not None:
+                diagram.edge(*ends, color=f"{ink}{round(60 + 150 * weight):02X}", penwidth=f"{0.7 + weight:.1f}")
             elif border.kind == Kind.SMOOTH:
                 diagram.edge(*ends, dir="none", color=ink, style="dashed")
             else:
-                width = f"{1.3 + 2 * weight:.1f}"
+                width = f"{0.8 + 2.4 * weight:.1f}"
                 diagram.edge(*ends, _SIGNS[border.kind], dir="none", color=ink, fontcolor=ink, penwidth=width)
-    return diagram
+        drawn.add(between)
 
 
 def _shown(borders: tuple[Border, ...]) -> list[Border]:

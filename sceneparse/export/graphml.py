@@ -11,8 +11,8 @@ def to_graphml(graph: nx.Graph) -> str:
         numbers = {name: surface[name] for name in ("offset", "planar", "plane", "area", "confidence", "measured")}
         normal = {f"normal_{axis}": float(value) for axis, value in zip("xyz", surface["normal"], strict=True)}
         words = {"role": str(surface["role"]), "facing": str(surface["facing"]), "polygon": surface["polygon"].wkt}
-        residual = {} if surface["residual"] is None else {"residual": surface["residual"]}
-        plain.add_node(node, **numbers, **normal, **words, **residual)
+        optional = {name: surface[name] for name in ("residual", "object") if surface[name] is not None}
+        plain.add_node(node, **numbers, **normal, **words, name=surface["name"], **optional)
     for a, b, edge in graph.edges(data=True):
         borders = [vars(border) | {"line": border.line.wkt} for border in edge["borders"]]
         plain.add_edge(a, b, kind=str(edge["kind"]), touches=edge["touches"], borders=json.dumps(borders))

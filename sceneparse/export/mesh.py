@@ -1,56 +1,68 @@
 """A textured mesh in the room frame, with one node for each surface."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import shapely
 import trimesh
-from PIL import Image
 from trimesh.exchange.obj import export_obj
 from trimesh.exchange.ply import export_ply
-from trimesh.visual.material import PBRMaterial
+from trimesh.visual.material import Material
 
 from sceneparse.core.dense import points_on
 from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Surface
+from sceneparse.export.gltf import empty_scene, material
 
 TEXTURE_SIDE = 2048
 _TILES = 40  # along the longer side: viewers map textures affinely, so large triangles would bend them
-_WHITE = (255, 255, 255, 255)  # viewers multiply the texture by this, and trimesh would make it grey
 _SKIN = np.sin(np.radians(6))
 
 
-def to_mesh(parsed: Parsed, texture: Array | None) -> trimesh.Scene:
-    picture = None if texture is None else Image.fromarray(texture)
-    if picture:
-        picture.format = "JPEG"  # trimesh embeds anything else as PNG, which is ten times larger
-    material = PBRMaterial(
-        "photo", baseColorFactor=_WHITE, baseColorTexture=picture, metallicFactor=0, roughnessFactor=1
-    )
-    scene = trimesh.Scene()
-    for surface in parsed.solid_surfaces:
-        pixels, faces = _triangulated(surface, max(parsed.size) / _TILES / (1 if surface.planar else 2))
-        points = points_on(parsed, surface, pixels)
-        corners = points[faces]
-        normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-        facing = dot(normals, -unit(corners.mean(1)))
-        faces = np.where(facing[:, None] > 0, faces, faces[:, ::-1])
-        if not surface.planar:  # a triangle seen edge-on spans a jump in depth
-            faces = faces[np.abs(facing) >= min(_SKIN, np.median(np.abs(facing)))]
+def to_mesh(parsed: Parsed, texture: Array | None, surfaces: Iterable[Surface]) -> trimesh.Scene:
+    scene, photo = empty_scene(parsed), material("photo", texture)
+    for surface in surfaces:
+        pixels, points, triangles = skin(parsed, surface)
         uv = np.abs((pixels + 0.5) / parsed.size - (0, 1))
-        visual = trimesh.visual.TextureVisuals(uv, material)
-        mesh = trimesh.Trimesh(
-            trimesh.transform_points(points, parsed.camera.pose), faces, visual=visual, process=False
-        )
-        mesh.remove_unreferenced_vertices()
-        name = f"{surface.id}_{surface.role}"
-        scene.add_geometry(mesh, node_name=name, geom_name=name)
+        add_node(scene, f"{surface.id}_{surface.role}", parsed, points, triangles, uv, photo)
     return scene
 
 
+def skin(parsed: Parsed, surface: Surface) -> tuple[Array, Array, Array]:
+    """A surface's vertices in pixels and in the camera frame, and its triangles, which face the camera."""
+    pixels, triangles = triangulated(surface.polygon, max(parsed.size) / _TILES / (1 if surface.planar else 2))
+    points = points_on(parsed, surface, pixels)
+    triangles, cosines = facing_camera(points, triangles)
+    if not surface.planar and len(triangles):  # a triangle seen edge-on spans a jump in depth
+        triangles = triangles[cosines >= min(_SKIN, np.median(cosines))]
+    return pixels, points, triangles
+
+
+def facing_camera(points: Array, triangles: Array) -> tuple[Array, Array]:
+    """The triangles, each turned to face the camera, and the cosine at which it does."""
+    corners = points[triangles]
+    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    cosines = dot(normals, -unit(corners.mean(1)))
+    return np.where(cosines[:, None] > 0, triangles, triangles[:, ::-1]), np.abs(cosines)
+
+
+def add_node(
+    scene: trimesh.Scene, name: str, parsed: Parsed, points: Array, triangles: Array, uv: Array, look: Material
+) -> None:
+    """Adds points of the camera frame to a scene in the room frame."""
+    if len(triangles):
+        visual = trimesh.visual.TextureVisuals(uv, look)
+        mesh = trimesh.Trimesh(
+            trimesh.transform_points(points, parsed.camera.pose), triangles, visual=visual, process=False
+        )
+        mesh.remove_unreferenced_vertices()
+        scene.add_geometry(mesh, node_name=name, geom_name=name)
+
+
 def mesh_files(scene: trimesh.Scene, path: Path) -> dict[Path, bytes | str]:
-    """The files of a .glb, .ply or .obj. An OBJ's material and texture lie beside it."""
+    """The files of a .glb, .ply or .obj. An OBJ's materials and textures lie beside it."""
     if path.suffix == ".obj":
         text, extras = export_obj(scene, return_texture=True)
         return {path.with_name(name): data for name, data in extras.items()} | {path: text}
@@ -61,12 +73,13 @@ def mesh_files(scene: trimesh.Scene, path: Path) -> dict[Path, bytes | str]:
     return {path: scene.export(file_type="glb")}
 
 
-def _triangulated(surface: Surface, step: float) -> tuple[Array, Array]:
-    left, top, right, bottom = surface.polygon.bounds
+def triangulated(polygon: shapely.Geometry, step: float) -> tuple[Array, Array]:
+    """Points, and triangles that index them, none wider than `step`."""
+    left, top, right, bottom = polygon.bounds
     columns, rows = np.arange(left, right + step, step), np.arange(top, bottom + step, step)[:, None]
     tiles = shapely.box(columns[:-1], rows[:-1], columns[1:], rows[1:]).ravel()
-    cut = ~shapely.contains(surface.polygon, tiles)
-    tiles[cut] = shapely.intersection(tiles[cut], surface.polygon)
+    cut = ~shapely.contains(polygon, tiles)
+    tiles[cut] = shapely.intersection(tiles[cut], polygon)
     triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(tiles[shapely.area(tiles) > 0]))
     corners = shapely.get_coordinates(triangles[shapely.area(triangles) > 1e-6]).reshape(-1, 4, 2)[:, :3]
     pixels, faces = np.unique(corners.reshape(-1, 2).round(7), axis=0, return_inverse=True)

@@ -13,18 +13,18 @@ INKS = {Kind.CONVEX: "#D55E00", Kind.CONCAVE: "#0072B2", Kind.OCCLUDING: "#1A1A1
 
 
 def tints(parsed: Parsed) -> list[str]:
-    """A colour for each surface: the same for pieces of one plane, and unlike its neighbours'."""
+    """A colour for each surface: the same for one object or one plane, and unlike its neighbours'."""
+    groups = [("plane", s.plane) if s.object is None else ("object", s.object) for s in parsed.surfaces]
     neighbours = defaultdict(set)
-    for pair in parsed.borders:
-        a, b = (parsed.surfaces[end].plane for end in pair)
-        neighbours[a].add(b)
-        neighbours[b].add(a)
-    chosen: dict[int, str] = {}
-    for surface in parsed.surfaces:
-        if surface.plane not in chosen:
-            beside, anywhere = Counter(chosen.get(n) for n in neighbours[surface.plane]), Counter(chosen.values())
-            chosen[surface.plane] = min(TINTS, key=lambda tint: (beside[tint], anywhere[tint]))
-    return [chosen[surface.plane] for surface in parsed.surfaces]
+    for a, b in parsed.borders:
+        neighbours[groups[a]].add(groups[b])
+        neighbours[groups[b]].add(groups[a])
+    chosen: dict[tuple[str, int], str] = {}
+    for group in groups:
+        if group not in chosen:
+            beside, anywhere = Counter(chosen.get(n) for n in neighbours[group]), Counter(chosen.values())
+            chosen[group] = min(TINTS, key=lambda tint: (beside[tint], anywhere[tint]))
+    return [chosen[group] for group in groups]
 
 
 def anchor(surface: Surface) -> tuple[float, float]:

@@ -15,14 +15,3 @@ def surface_graph(surfaces: Sequence[Surface], borders: Mapping[tuple[int, int],
         touches = any(border.kind != Kind.OCCLUDING for border in shared)
         graph.add_edge(a, b, borders=shared, touches=touches, kind=longest.kind)
     return graph
-
-
-def standing_on(graph: nx.Graph, support: int) -> list[int]:
-    """Objects that rise from an upward surface: those in a concave fold with it."""
-    if graph.nodes[support]["facing"] != "up":
-        return []
-    return sorted(
-        other
-        for other, edge in graph[support].items()
-        if graph.nodes[other]["role"] == "object" and any(b.kind == Kind.CONCAVE for b in edge["borders"])
-    )

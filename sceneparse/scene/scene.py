@@ -1,5 +1,6 @@
 """The result of a parse."""
 
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,9 +21,13 @@ from sceneparse.core.settings import positive
 from sceneparse.export import overlay, scene_file
 from sceneparse.export.graphml import to_graphml
 from sceneparse.photo import ImageInput, Photo, read_photo
+from sceneparse.room.analysis import Analysis
+from sceneparse.room.records import SceneObject
+from sceneparse.room.scale import with_known_scale
 from sceneparse.scene import flattening
-from sceneparse.scene.graph import standing_on, surface_graph
+from sceneparse.scene.graph import surface_graph
 from sceneparse.scene.masks import soft_mask
+from sceneparse.scene.room import Room
 
 if TYPE_CHECKING:
     import trimesh
@@ -30,15 +35,13 @@ if TYPE_CHECKING:
     from sceneparse.export.rendering import Diagram
 
 Frame = Literal["camera", "room"]
+_RECOMPUTED = "image", "labels", "normals", "depth", "confidence", "room"  # too large to pickle
 
 
 class Scene:
     """The surfaces of one photo, the graph that joins them, and their 3D model.
 
     Attributes:
-        surfaces: most pixels first. A surface's index is its id, its node and its value in `labels`.
-        graph: nodes carry the surface's fields; edges carry `borders`, `touches` and `kind`.
-        floor: the largest floor surface, or None.
         camera: intrinsics, pose and vanishing points.
         size: the upright photo's width and height.
         evidence: the dense maps that the parse was made from, at their working resolution.
@@ -51,9 +54,7 @@ class Scene:
 
     def __init__(self, parsed: Parsed, photo: Photo | None = None, cells: nx.Graph | None = None) -> None:
         self._parsed, self._photo, self.cells = parsed, photo, cells
-        self.surfaces: tuple[Surface, ...] = parsed.surfaces
-        self.graph: nx.Graph = surface_graph(parsed.surfaces, parsed.borders)
-        self.floor: Surface | None = parsed.floor
+        self._analysis = Analysis(parsed)
         self.camera: Camera = parsed.camera
         self.size: tuple[int, int] = parsed.size
         self.evidence: Evidence = parsed.evidence
@@ -63,11 +64,61 @@ class Scene:
         self.solution: Solution = parsed.solution
 
     def __repr__(self) -> str:
-        counts = f"{len(self.surfaces)} surfaces, {self.graph.number_of_edges()} edges"
+        counts = f"{len(self._parsed.surfaces)} surfaces, {len(self._parsed.borders)} edges"
         return f"<Scene {self.size[0]}x{self.size[1]}: {counts}, reliability {self.reliability:.2f}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if not isinstance(getattr(Scene, k, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in _RECOMPUTED}
+
+    @cached_property
+    def surfaces(self) -> tuple[Surface, ...]:
+        """Most pixels first. A surface's index is its id, its node in `graph` and its value in `labels`.
+
+        Example:
+            >>> scene.surfaces[scene.floor.id].name
+            'floor'
+        """
+        return self._analysis.surfaces
+
+    @property
+    def floor(self) -> Surface | None:
+        """The largest floor surface, or None.
+
+        Example:
+            >>> scene.floor.facing
+            'up'
+        """
+        return self._parsed.floor and self.surfaces[self._parsed.floor.id]
+
+    @cached_property
+    def graph(self) -> nx.Graph:
+        """Nodes carry the surface's fields; edges carry `borders`, `touches` and `kind`.
+
+        Example:
+            >>> scene.graph.nodes[scene.floor.id]["name"]
+            'floor'
+        """
+        return surface_graph(self.surfaces, self._parsed.borders)
+
+    @cached_property
+    def room(self) -> Room:
+        """The floor, ceilings and walls as if the room were empty, with its openings and its floor plan.
+
+        Example:
+            >>> scene.room.walls[0].length > 0
+            True
+        """
+        return Room(self._analysis)
+
+    @property
+    def objects(self) -> tuple[SceneObject, ...]:
+        """The things in the room, from the most pixels to the fewest. An object's index is its id.
+
+        Example:
+            >>> any(thing.support == scene.floor.id for thing in scene.objects)
+            True
+        """
+        return self._analysis.objects
 
     @cached_property
     def image(self) -> Array | None:
@@ -97,7 +148,7 @@ class Scene:
     def surface_at(self, column: float, row: float) -> Surface:
         if not (-0.5 <= column <= self.size[0] - 0.5 and -0.5 <= row <= self.size[1] - 0.5):
             raise InputError(f"column {column}, row {row} is outside the {self.size[0]}x{self.size[1]} photo")
-        return dense.surface_under(self._parsed, column, row)
+        return self.surfaces[dense.surface_under(self._parsed, column, row).id]
 
     def point_at(self, column: float, row: float, frame: Frame = "camera") -> Array:
         """The 3D point under a pixel, in metres."""
@@ -126,53 +177,141 @@ class Scene:
         return soft_mask(self._parsed, self._own(surface), self._pixels() if self.image is None else self.image)
 
     def standing_on(self, surface: Surface | int) -> tuple[Surface, ...]:
-        """The object surfaces that rise from a floor, table or shelf."""
-        return tuple(self.surfaces[other] for other in standing_on(self.graph, self._own(surface).id))
+        """The surfaces of the objects that stand on a floor, table or shelf: those whose `support` it is.
+
+        Args:
+            surface: a `Surface` or its id. Coplanar pieces of one floor or one object count as one.
+
+        Example:
+            >>> {scene.objects[s.object].support for s in scene.standing_on(scene.floor)} == {scene.floor.id}
+            True
+        """
+        own = self._own(surface)
+        if own.normal @ self.camera.axes[1] < 0.5:
+            return ()
+        pieces = {s.id for s in self.surfaces if (s.plane, s.object) == (own.plane, own.object)}
+        return tuple(s for s in self.surfaces if s.object is not None and self.objects[s.object].support in pieces)
 
     def rescaled(
-        self, *, camera_height: float | None = None, length: float | None = None, between: ArrayLike | None = None
+        self,
+        *,
+        camera_height: float | None = None,
+        ceiling_height: float | None = None,
+        length: float | None = None,
+        between: ArrayLike | None = None,
     ) -> "Scene":
-        """A copy at the scale of a known `camera_height`, or of a known `length` `between` two pixels."""
-        if camera_height is not None and length is None and between is None:
-            if self.floor is None:
+        """A copy at the scale of one thing that is known, with a `scale_error` to match.
+
+        Args:
+            camera_height: metres from the floor to the camera.
+            ceiling_height: metres from the floor to the ceiling, as `room.height` measures it.
+            length: metres `between` the points under two pixels, ((column, row), (column, row)).
+
+        Example:
+            >>> round(scene.rescaled(camera_height=1.5).floor.offset, 6)
+            1.5
+        """
+        given = [value is not None for value in (camera_height, ceiling_height, length, between)]
+        if given == [True, False, False, False]:
+            if self._parsed.floor is None:
                 raise InputError("no floor is in view, so the camera's height says nothing; give a known length")
             factor = positive("camera_height", camera_height) / self.camera.height
-        elif camera_height is None and between is not None and np.shape(between) == (2, 2):
+        elif given == [False, True, False, False]:
+            if self.room.height is None:
+                raise InputError("the floor and the ceiling are not both in view; give a known length")
+            factor = positive("ceiling_height", ceiling_height) / self.room.height
+        elif given[:2] == [False, False] and np.shape(between) == (2, 2):  # type: ignore[arg-type]
             start, end = (self.point_at(*pixel) for pixel in np.asarray(between, float))
             factor = positive("length", length) / positive(
                 "the distance between the pixels", np.linalg.norm(end - start)
             )
         else:
-            raise InputError("give either camera_height, or length and between=((column, row), (column, row))")
-        return Scene(self._parsed.scaled(factor), self._photo, self.cells)
+            raise InputError(
+                "give one of camera_height, ceiling_height, or length and between=((column, row), (column, row))"
+            )
+        return Scene(with_known_scale(self._parsed, factor), self._photo, self.cells)
 
     def draw(self, longest: int = overlay.LONGEST_SIDE) -> Image.Image:
-        """The photo, no longer than `longest`, with surfaces tinted and numbered and borders marked."""
+        """The photo with its surfaces tinted and named, its borders marked by kind, and a legend.
+
+        Args:
+            longest: the most pixels along either side.
+
+        Example:
+            >>> max(scene.draw(longest=400).size)
+            400
+        """
         size = fit_within(self.size, int(positive("longest", longest)))
         photo = self._pixels(max(size)) if self._photo else np.full((size[1], size[0], 3), 235, np.uint8)
-        return overlay.draw_overlay(self._parsed, photo)
+        return overlay.draw_overlay(self._named, photo)
 
     def to_graphviz(self, pinned: bool = False) -> "Diagram":
-        """The graph, in the overlay's numbers and colours. `pinned` keeps nodes at their place in the photo."""
+        """The graph as a `graphviz.Digraph`, in the overlay's numbers and colours, with each object framed.
+
+        Args:
+            pinned: keeps each node at its place in the photo instead, with no frames.
+
+        Example:
+            >>> "floor" in scene.to_graphviz().pipe("svg", encoding="utf-8")
+            True
+        """
         from sceneparse.export.diagram import to_diagram
 
-        return to_diagram(self._parsed, pinned)
+        return to_diagram(self._named, self._analysis.instances.names, pinned)
 
-    def to_mesh(self) -> "trimesh.Scene":
-        """A textured mesh in the room frame, with a node such as "0_wall" for each surface."""
+    def to_mesh(self, complete: bool = False) -> "trimesh.Scene":
+        """A textured mesh in the room frame, with the photo's camera and a node such as "0_wall" for each surface.
+
+        Args:
+            complete: makes it one to walk through. The room's faces, with nodes such as "face_0_floor",
+                replace the surfaces on them and go on behind the furniture, with their texture filled
+                in. Each surface of an object gains a node such as "5_back", which closes it.
+
+        Example:
+            >>> "face_0_floor" in scene.to_mesh(complete=True).geometry
+            True
+        """
+        from sceneparse.export.complete_mesh import complete_mesh
         from sceneparse.export.mesh import TEXTURE_SIDE, to_mesh
 
-        return to_mesh(self._parsed, self._pixels(TEXTURE_SIDE) if self._photo else None)
+        photo = self._pixels(TEXTURE_SIDE) if self._photo else None
+        if complete:
+            return complete_mesh(self._analysis, photo)
+        return to_mesh(self._parsed, photo, self._parsed.solid_surfaces)
+
+    def to_point_cloud(self, longest: int = 1024) -> "trimesh.PointCloud":
+        """A point in the room frame for each pixel, row by row, in the photo's colours.
+
+        Its `vertex_attributes` hold each point's "surface" and that surface's "object", or -1.
+        A PLY file keeps them.
+
+        Args:
+            longest: a photo with more pixels than this along a side is first shrunk.
+
+        Example:
+            >>> cloud = scene.to_point_cloud(longest=100)
+            >>> on_floor = cloud.vertex_attributes["surface"] == scene.floor.id
+            >>> bool(np.abs(cloud.vertices[on_floor, 1]).max() < 0.1)
+            True
+        """
+        from sceneparse.export.point_cloud import to_point_cloud
+
+        size = fit_within(self.size, int(positive("longest", longest)))
+        return to_point_cloud(self._analysis, size, self._pixels(max(size)) if self._photo else None)
 
     def to_graphml(self) -> str:
         return to_graphml(self.graph)
 
     def to_json(self) -> str:
-        return scene_file.to_json(self._parsed)
+        return scene_file.to_json(self._named)
 
     def save(self, path: PathLike) -> None:
         """Writes JSON that `sceneparse.load` reads: everything but the photo and the cell graph."""
         write_file(path, self.to_json())
+
+    @property
+    def _named(self) -> Parsed:
+        return replace(self._parsed, surfaces=self.surfaces)
 
     def _own(self, surface: Surface | int) -> Surface:
         number = surface.id if isinstance(surface, Surface) else surface

@@ -1,0 +1,26 @@
+"""Coloured, labelled points in the room frame."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+from PIL import ImageColor
+
+from sceneparse.core import dense
+from sceneparse.core.geometry import Array, Size, resized
+from sceneparse.export.style import tints
+from sceneparse.room.analysis import Analysis
+
+
+def to_point_cloud(room: Analysis, size: Size, photo: Array | None) -> trimesh.PointCloud:
+    """A point for each pixel of the photo resized to `size`, row by row, without the margins."""
+    parsed = replace(room.parsed, surfaces=room.surfaces)
+    labels = dense.label_map(parsed, size)
+    solid = ~dense.margin_map(parsed, labels)
+    points = (dense.ray_map(parsed, size) * dense.depth_map(parsed, labels)[..., None])[solid]
+    palette = np.array([ImageColor.getrgb(tint) for tint in tints(parsed)], np.uint8)
+    colours = palette[labels] if photo is None else resized(photo, size)
+    cloud = trimesh.PointCloud(trimesh.transform_points(points, parsed.camera.pose), colours[solid])
+    objects = np.array([-1 if surface.object is None else surface.object for surface in room.surfaces], np.int32)
+    cloud.vertex_attributes = {"surface": labels[solid], "object": objects[labels[solid]]}  # type: ignore[attr-defined]
+    return cloud

@@ -1,0 +1,148 @@
+"""Which pixels show which object."""
+
+from dataclasses import dataclass, replace
+
+import networkx as nx
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse.csgraph import connected_components
+from skimage.measure import label
+
+from sceneparse.core.classes import CATEGORIES, CHANNEL, CLASSES, FIXTURES
+from sceneparse.core.geometry import Array, means_by_label, resized, sums_by_label
+from sceneparse.core.parsed import Parsed
+from sceneparse.core.raster import nearest_filled
+from sceneparse.core.records import Kind, Role, Surface
+from sceneparse.room.names import numbered, part_name, shell_name
+from sceneparse.room.samples import Samples
+
+_THINGS = [CHANNEL[name] for name in CATEGORIES]
+_SAME_OBJECT = 2.0  # as in `Evidence.instances`
+_CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are further apart than that
+_SEEDS = 700
+_SPECK, _SMALLEST = 2e-4, 1.2e-3  # a piece, and an object, in whole photos
+_GAP = 0.35  # metres between pieces of one object, where something hides what joins them
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """Objects, numbered from the most pixels to the fewest.
+
+    Attributes:
+        labels: each sample's object, or -1.
+        categories, names: of each object.
+        owners: each surface's object, or -1.
+    """
+
+    labels: Array
+    categories: list[str]
+    names: list[str]
+    owners: Array
+
+
+def find_instances(parsed: Parsed, samples: Samples) -> Instances:
+    """Pixels are clustered by embedding and class, and a cluster is parted where its pieces lie apart in 3D."""
+    is_object = np.array([surface.role == Role.OBJECT for surface in parsed.surfaces])
+    things = samples.solid & (
+        is_object[samples.labels] if samples.classes is None else samples.share(*CATEGORIES) > 0.5
+    )
+    labels = np.full(things.shape, -1)
+    if things.any():
+        labels[things] = _clusters(_features(parsed, samples, things))
+        labels = _connected(labels, samples)
+    labels = _by_size(labels)
+    count, surfaces = labels.max() + 1, len(parsed.surfaces)
+    votes = np.bincount((samples.labels * (count + 1) + labels + 1).ravel(), minlength=surfaces * (count + 1))
+    votes = votes.reshape(surfaces, -1) * np.append(0.3, np.ones(count))
+    categories = ["other"] * count
+    if samples.classes is not None and count:
+        pooled = sums_by_label(labels[labels >= 0], samples.classes[labels >= 0][:, _THINGS], count)
+        categories = [CATEGORIES[best] for best in pooled.argmax(1)]
+    names = numbered([_word(category) for category in categories])
+    return Instances(labels, categories, names, np.where(is_object, votes.argmax(1) - 1, -1))
+
+
+def named_surfaces(parsed: Parsed, samples: Samples, instances: Instances) -> tuple[Surface, ...]:
+    """The parse's surfaces, each with its `name` and `object`."""
+    fixtures = dict.fromkeys(range(len(parsed.surfaces)), "")
+    if (few := samples.thinned(2)).classes is not None:
+        means = means_by_label(few.labels, few.classes, len(parsed.surfaces))
+        fixtures = {i: CLASSES[row.argmax()] if row.max() > 0.6 else "" for i, row in enumerate(means)}
+
+    def named(surface: Surface) -> Surface:
+        normal, owner = samples.frame.axes @ surface.normal, int(instances.owners[surface.id])
+        if owner >= 0:
+            thing = _word(instances.categories[owner])
+            alone = (instances.owners == owner).sum() == 1
+            return replace(surface, name=part_name(thing, normal, surface.planar and not alone), object=owner)
+        if surface.role != Role.MARGIN and surface is not parsed.floor and fixtures[surface.id] in FIXTURES:
+            return replace(surface, name=fixtures[surface.id], object=None)
+        shell = surface.role not in (Role.OBJECT, Role.MARGIN)
+        return replace(surface, name=shell_name(surface.role, normal) if shell else str(surface.role), object=None)
+
+    return tuple(map(named, parsed.surfaces))
+
+
+def _word(category: str) -> str:
+    return "object" if category == "other" else category
+
+
+def _features(parsed: Parsed, samples: Samples, things: Array) -> Array:
+    if parsed.evidence.instances is not None:
+        identity = resized(parsed.evidence.instances, samples.size)[things]
+    else:
+        groups = np.unique(_joined_surfaces(parsed, samples)[samples.labels[things]], return_inverse=True)[1]
+        identity = np.eye(groups.max() + 1, dtype=np.float32)[groups] * _SAME_OBJECT
+    if samples.classes is None:
+        return identity
+    return np.hstack([identity, samples.classes[things][:, _THINGS] * _CLASS_WEIGHT])
+
+
+def _joined_surfaces(parsed: Parsed, samples: Samples) -> Array:
+    """With no embedding, the graph decides: convex and smooth borders join, and concave ones within a category."""
+    kinds = np.full(len(parsed.surfaces), CHANNEL["other"])
+    if samples.classes is not None:
+        kinds = sums_by_label(samples.labels, samples.classes, len(kinds)).argmax(1)
+    graph = nx.empty_graph(len(kinds))
+    for (a, b), borders in parsed.borders.items():
+        joining = {Kind.CONVEX, Kind.SMOOTH} | (
+            {Kind.CONCAVE} if kinds[a] == kinds[b] != CHANNEL["other"] else set()
+        )
+        joined = sum(border.line.length * (1 if border.kind in joining else -0.5) for border in borders)
+        if joined > 0 and parsed.surfaces[a].role == parsed.surfaces[b].role == Role.OBJECT:
+            graph.add_edge(a, b)
+    return connected_components(nx.to_scipy_sparse_array(graph))[1]
+
+
+def _clusters(features: Array) -> Array:
+    """Average linkage on a few pixels; all the others then go to the nearest centre."""
+    seeds = features[np.random.default_rng(0).permutation(len(features))[:_SEEDS]]
+    if len(seeds) < 2:
+        return np.zeros(len(features), int)
+    groups = fcluster(linkage(seeds, "average"), _SAME_OBJECT, "distance") - 1
+    centres = means_by_label(groups, seeds, groups.max() + 1).astype(np.float32)
+    return (features @ centres.T - np.square(centres).sum(1) / 2).argmax(1)
+
+
+def _connected(clusters: Array, samples: Samples) -> Array:
+    """Pieces of one cluster stay together if they are close. Specks go to what surrounds them."""
+    pieces = label(clusters, background=-1, connectivity=1)
+    kept = np.bincount(pieces.ravel()) >= _SPECK * pieces.size
+    kept[0] = True
+    pieces = (kept.cumsum() - 1)[nearest_filled(pieces, ~kept[pieces])] if kept[pieces].any() else 0 * pieces
+    count, points = pieces.max() + 1, samples.at(samples.raw_depth)
+    centres = means_by_label(pieces, points, count)
+    halves = np.sqrt(3 * means_by_label(pieces, np.square(points - centres[pieces]), count))  # as of even boxes
+    gaps = np.linalg.norm((np.abs(centres[:, None] - centres) - halves[:, None] - halves).clip(0), axis=-1)
+    kinds = np.bincount(
+        (pieces * (clusters.max() + 2) + clusters + 1).ravel(), minlength=count * (clusters.max() + 2)
+    )
+    cluster = kinds.reshape(count, -1).argmax(1)
+    groups = connected_components((cluster[:, None] == cluster) & (gaps < _GAP))[1]
+    return np.where(pieces > 0, groups[pieces], -1)
+
+
+def _by_size(labels: Array) -> Array:
+    sizes = np.bincount(labels[labels >= 0])
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.append(np.where(sizes >= _SMALLEST * labels.size, ranks, -1), -1)[labels]

@@ -1,0 +1,92 @@
+"""The room as it would be without its furniture."""
+
+from functools import cached_property
+
+import shapely
+
+from sceneparse.core.geometry import Array
+from sceneparse.export.plan import floor_plan
+from sceneparse.room.analysis import Analysis
+from sceneparse.room.faces import face_map
+from sceneparse.room.records import Face, Opening, Wall
+
+
+class Room:
+    """The floor, ceilings and walls as if the room were empty, as far as the photo looks.
+
+    Shapes on the plan are in metres, on the axes of `scene.homography(scene.floor)`: u is the room
+    frame's x and v its -z, and the camera stands at the origin. A notebook shows the floor plan.
+
+    Attributes:
+        faces: the floor, the ceilings, then the walls; a face's index is its `id`.
+        walls: the wall faces, from left to right.
+        openings: doors, doorways, windows and mirrors, from left to right.
+        height: metres from the floor to the ceiling's highest point in view; None unless both are seen.
+
+    Example:
+        >>> room = scene.room
+        >>> room.faces[0].name, room.free_floor.area < room.floor.area
+        ('floor', True)
+    """
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self.faces: tuple[Face, ...] = analysis.faces
+        self.walls: tuple[Wall, ...] = analysis.walls
+        self.openings: tuple[Opening, ...] = analysis.openings
+        self.height: float | None = analysis.height
+
+    def __repr__(self) -> str:
+        return f"<Room: {len(self.walls)} walls, {len(self.openings)} openings, {self.floor.area:.1f} m² of floor>"
+
+    def __reduce__(self) -> tuple:
+        return Room, (self._analysis,)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    @cached_property
+    def labels(self) -> Array:
+        """(height, width) int32: each pixel's index into `faces`.
+
+        Example:
+            >>> scene.room.labels.shape == scene.labels.shape
+            True
+        """
+        size = self._analysis.parsed.size
+        return face_map(self.faces, size, size)
+
+    @property
+    def floor(self) -> shapely.Geometry:
+        """The floor on the plan, under furniture too, from the camera to the walls in its field of view.
+
+        It is empty if the photo shows no floor.
+
+        Example:
+            >>> scene.room.floor.area > scene.floor.area
+            True
+        """
+        return self._analysis.extent if self._analysis.parsed.floor else shapely.Polygon()
+
+    @property
+    def free_floor(self) -> shapely.Geometry:
+        """The part of `floor` that was seen, and has nothing on it or less than 1.5 m over it.
+
+        It keeps 8 cm clear of all else, or 5 cm with measured depth, and reaches at most 10 m.
+
+        Example:
+            >>> scene.room.floor.buffer(1e-6).contains(scene.room.free_floor)
+            True
+        """
+        return self._analysis.free_floor
+
+    def to_svg(self) -> str:
+        """The floor plan as SVG text: walls with their lengths, openings, footprints and the camera.
+
+        Printed at its stated size, it is to the scale that its caption gives.
+
+        Example:
+            >>> scene.room.to_svg()[:4]
+            '<svg'
+        """
+        return floor_plan(self._analysis)
