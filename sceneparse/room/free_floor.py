@@ -46,7 +46,11 @@ def free_floor(
     free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + _CELL / 2
 
     shape = shapely.transform(traced(free, (columns, rows)), lambda xy: corner + xy * _CELL)
-    blocking = [o.footprint for o in objects if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM]
+    blocking = [
+        o.footprint.buffer(margin, join_style="mitre")
+        for o in objects
+        if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM
+    ]
     parts = shapely.get_parts(
         areal(shape.intersection(region)).difference(shapely.union_all([shapely.Polygon(), *blocking]))
     )

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array
+from sceneparse.core.geometry import Array, dot
 from sceneparse.core.parsed import Parsed
+from sceneparse.core.raster import nearest_filled
 from sceneparse.core.records import Role
 from sceneparse.room.boxes import BUILDS, Extent, fit_extent, turned_axes
 from sceneparse.room.frame import PlanFrame
@@ -25,13 +26,12 @@ def find_objects(
     parsed: Parsed, samples: Samples, instances: Instances, faces: tuple[Face, ...]
 ) -> tuple[SceneObject, ...]:
     walls = tuple(face for face in faces if isinstance(face, Wall))
-    # A plane agrees with the floor and the walls better than the evidence does, but only where it is the object's.
-    own = (instances.owners[samples.labels] == instances.labels) & (instances.labels >= 0)
-    on_plane = own & np.array([surface.planar for surface in parsed.surfaces])[samples.labels]
-    points, extents, masks = samples.at(np.where(own, samples.depth, samples.raw_depth)), [], []
+    points, sound = _object_points(parsed, samples, instances)
+    extents, masks = [], []
     for number, category in enumerate(instances.categories):
-        masks.append(instances.labels == number)
-        inner = _inner_pixels(masks[-1], own, on_plane)
+        masks.append(mask := instances.labels == number)
+        inner = np.flatnonzero(mask & sound if (mask & sound).sum() > 0.3 * mask.sum() else mask)
+        inner = inner[np.linspace(0, len(inner) - 1, min(len(inner), _MOST_POINTS)).astype(int)]
         found = points.reshape(-1, 3)[inner].astype(float), samples.normals.reshape(-1, 3)[inner]
         extents.append(fit_extent(*found, category, samples.frame.eye, walls))
     tops, objects = _tops(parsed, samples, instances, points), []
@@ -53,12 +53,26 @@ def find_objects(
     return tuple(objects)
 
 
-def _inner_pixels(mask: Array, own: Array, on_plane: Array) -> Array:
-    """Flat indices of some pixels of sound depth: on a plane, or off the rim, which blurs into the background."""
-    inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) | (mask & on_plane)
-    chosen = next(choice for choice in (inner & own, inner, mask) if choice.sum() >= 0.4 * mask.sum())
-    indices = np.flatnonzero(chosen)
-    return indices[np.linspace(0, len(indices) - 1, min(len(indices), _MOST_POINTS)).astype(int)]
+def _object_points(parsed: Parsed, samples: Samples, instances: Instances) -> tuple[Array, Array]:
+    """Each pixel's point in the plan frame, and whether it can be trusted.
+
+    The evidence has an object's shape, and its planes agree with the floor about its distance. On its
+    rim, depth blurs into the background, so the tangent planes from just inside are continued there.
+    """
+    labels, depth = instances.labels, samples.raw_depth.copy()
+    own = instances.owners[samples.labels] == labels
+    for number in range(len(instances.categories)):
+        if (shared := (mask := labels == number) & own).any():
+            depth[mask] *= np.median(samples.depth[shared] / samples.raw_depth[shared])
+    marks, cross = labels.astype(np.float32), np.ones((3, 3), np.uint8)
+    rim = cv2.erode(marks, cross) != cv2.dilate(marks, cross)
+    source = nearest_filled(np.arange(labels.size).reshape(labels.shape), rim)[rim]
+    normals, inside = samples.normals.reshape(-1, 3)[source], depth.ravel()[source]
+    ratio = dot(normals, samples.rays.reshape(-1, 3)[source]) / np.minimum(dot(normals, samples.rays[rim]), -1e-3)
+    sound = ~rim
+    sound[rim] = (labels.ravel()[source] == labels[rim]) & (np.abs(ratio - 1) < 0.06)
+    depth[rim] = np.where(sound[rim], inside * ratio, depth[rim])
+    return samples.at(depth), sound
 
 
 def _tops(
