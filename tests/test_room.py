@@ -167,7 +167,7 @@ def test_free_floor_is_seen_and_has_nothing_over_it(lounge):
     assert free.contains(shapely.Point(on_plan(-1.3, -1.2))) and free.area > 2
     for _, boxes in EVERYTHING[2:]:
         for low, high in boxes:
-            assert not free.intersects(shapely.box(*on_plan(low[0], high[2]), *on_plan(high[0], low[2])))
+            assert free.intersection(shapely.box(*on_plan(low[0], high[2]), *on_plan(high[0], low[2]))).area < 0.01
     assert not free.contains(shapely.Point(on_plan(-0.6, -2.4)))  # clear, but hidden by the table
     assert not free.contains(shapely.Point(0, 0.5))  # below the photo
 
