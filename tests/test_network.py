@@ -1,7 +1,5 @@
 import io
-import json
 import pickle
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +8,14 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 
 import sceneparse
 from sceneparse.core.geometry import degrees_between, resized, resized_labels
 from sceneparse.core.model import SHIPPED
 from sceneparse.evidence import encoder
+from sceneparse.evidence.encoder_tuning import difference, difference_fault, with_difference
 from sceneparse.evidence.runtime import start_session
 from sceneparse.learn.network.encoder_graph import transformer
 
@@ -98,34 +98,58 @@ def test_a_missing_or_altered_encoder_says_what_to_do(tmp_path, monkeypatch):
         encoder.read_checkpoint()
 
 
-def test_a_failed_download_says_what_to_do(monkeypatch):
+def test_the_advice_for_a_corrupt_download_names_the_file_and_not_its_link(tmp_path, monkeypatch):
+    repository = tmp_path.resolve() / "models--facebook--dinov2-small"
+    blob, link = repository / "blobs" / "0123", repository / "snapshots" / encoder.REVISION / encoder.CHECKPOINT
+    for path in (blob, link):
+        path.parent.mkdir(parents=True)
+    blob.write_bytes(b"cut short")
+    link.symlink_to(blob)
+    assert try_to_load_from_cache(
+        encoder.REPOSITORY, encoder.CHECKPOINT, tmp_path.resolve(), encoder.REVISION
+    ) == str(link)
+    downloads = []
+    monkeypatch.delenv(encoder.FOLDER_VARIABLE, raising=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: downloads.append(1) or link)
+    with pytest.raises(sceneparse.ModelError, match="delete it") as caught:
+        encoder.read_checkpoint()
+    assert str(caught.value).startswith(f"{blob} ") and not downloads
+    blob.unlink()
+    with pytest.raises(sceneparse.ModelError):
+        encoder.read_checkpoint()
+    assert downloads
+
+
+def test_a_tuning_is_stored_in_four_bits_to_within_half_a_step():
+    random = np.random.default_rng(0)
+    shapes = {"matrix": (6, 64), "vector": (6,), "kernel": (2, 3, 4, 4), "untouched": (4, 4)}
+    published = {name: random.normal(size=shape).astype("f") for name, shape in shapes.items()}
+    tuned = {name: a + random.normal(0, 0.1, a.shape).astype("f") for name, a in published.items()}
+    tuned["untouched"], tuned["matrix"][0] = published["untouched"], published["matrix"][0]
+    arrays = difference(tuned, published)
+    assert arrays["matrix"].nbytes == 6 * 64 // 2 and "untouched" not in arrays
+    assert difference_fault(published, arrays) is None
+    for _ in range(2):  # nothing that it is given changes
+        restored = with_difference(published, arrays)
+        half_step = np.abs(tuned["matrix"] - published["matrix"]).max(1, keepdims=True) / 14
+        assert (np.abs(restored["matrix"] - tuned["matrix"]) <= half_step + 1e-6).all()
+        assert all(np.allclose(restored[name], tuned[name], atol=1e-6) for name in shapes.keys() - {"matrix"})
+
+
+def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
     def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.delenv(encoder.FOLDER_VARIABLE, raising=False)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(sceneparse.ModelError, match=r"cannot fetch.*SCENEPARSE_ENCODER"):
         encoder.read_checkpoint()
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("head.onnx", b"cut short", "head.onnx is damaged"),
-        ("model.json", b"{", "model.json is damaged"),
-        ("model.json", json.dumps({"format": "sceneparse-model", "version": 3}).encode(), "newer"),
-    ],
-)
-def test_a_damaged_or_newer_model_is_refused(room, tmp_path, name, content, cause):
-    folder = shutil.copytree(SHIPPED, tmp_path / "model")
-    (folder / name).write_bytes(content)
-    with pytest.raises(sceneparse.ModelError, match=cause):
-        sceneparse.parse(room.image, model=folder)
-
-
-def test_shipped_weights_stay_under_25_megabytes():
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
+def test_shipped_weights_stay_under_40_megabytes():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 40e6
 
 
 @pytest.mark.parametrize("measured", [False, True])

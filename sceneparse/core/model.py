@@ -14,6 +14,7 @@ from safetensors import numpy as safetensors
 from sceneparse.core.errors import ModelError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array
+from sceneparse.core.part import Part
 
 FORMAT, VERSION = "sceneparse-model", 2
 MANIFEST = "model.json"
@@ -54,16 +55,20 @@ class Model:
             raise ModelError(f"{self.folder / name} is damaged: its checksum is not the one in {MANIFEST}")
         return data
 
-    def arrays(self, name: str) -> dict[str, Array]:
+    def arrays(self, name: str) -> Part:
+        """The arrays of one part. A missing, misshapen or non-finite one raises `ModelError`."""
         return _arrays(self, name)
 
 
 @lru_cache(16)
-def _arrays(model: Model, name: str) -> dict[str, Array]:
+def _arrays(model: Model, name: str) -> Part:
+    path = (model.folder if model.has(name) else SHIPPED) / f"{name}.safetensors"
+    data = model.read(path.name)
     try:
-        return safetensors.load(model.read(f"{name}.safetensors"))
-    except SafetensorError as error:
-        raise ModelError(f"{model.folder / name}.safetensors is damaged: {error}") from error
+        arrays = safetensors.load(data)
+    except (SafetensorError, KeyError, TypeError) as error:  # the last two for a type that NumPy lacks
+        raise ModelError(f"{path} is damaged: {error}") from error
+    return Part(arrays, path)
 
 
 def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], trained_on: str) -> None:
@@ -100,10 +105,10 @@ def _parts(folder: Path) -> dict[str, dict[str, Any]]:
             raise ModelError(
                 f"{path} is from a newer sceneparse (format {manifest['version']}); upgrade to use it"
             )
-        if unsafe := [name for name in manifest["parts"] if Path(name).name != name]:
+        if unsafe := [name for name in manifest["parts"] if Path(name).name != name or "\0" in name]:
             raise ModelError(f"{path} is damaged: the part {unsafe[0]!r} is not a file in its folder")
         return {name: part | {"sha256": str(part["sha256"])} for name, part in manifest["parts"].items()}
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}; a model is a folder that `sceneparse train` wrote") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ModelError(f"{path} is damaged: {error!r}") from error

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from safetensors.numpy import load
+from safetensors.numpy import load_file
 
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, Size
@@ -36,24 +36,33 @@ def read_checkpoint() -> dict[str, Array]:
     if folder := os.environ.get(FOLDER_VARIABLE):
         path = Path(folder, CHECKPOINT)
     else:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
         try:
-            # A download call goes online even when the file is cached.
-            cached = try_to_load_from_cache(REPOSITORY, CHECKPOINT, revision=REVISION)
-            path = Path(
-                cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, CHECKPOINT, revision=REVISION)
-            )
+            path = _in_hub_cache()
         except Exception as error:  # the hub's errors come from several libraries and share no base
             raise ModelError(f"cannot fetch {REPOSITORY} ({type(error).__name__}). {advice}") from error
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}. {advice}") from error
-    if hashlib.sha256(data).hexdigest() != SHA256:
+    if checksum != SHA256:
         # The cache links to its files, and would link to the same one again.
         raise ModelError(f"{path.resolve()} has the wrong checksum, so delete it. {advice}")
-    return load(data)
+    return load_file(path)
+
+
+def _in_hub_cache() -> Path:
+    """The checkpoint's place in the hub's documented layout, to which it is downloaded if need be.
+
+    A download call goes online even for a cached file, and just importing one takes a fifth of the loading.
+    """
+    import huggingface_hub
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    path = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, CHECKPOINT)
+    return (
+        path if path.exists() else Path(huggingface_hub.hf_hub_download(REPOSITORY, CHECKPOINT, revision=REVISION))
+    )
 
 
 def graph_path(quantized: bool) -> Path:

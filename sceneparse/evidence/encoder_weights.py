@@ -17,14 +17,16 @@ def graph_weights(checkpoint: Mapping[str, Array], quantized: bool) -> dict[str,
         for layer, matrix, bias in _layers(checkpoint, f"encoder.layer.{block}"):
             if quantized:
                 # Seven bits: with eight, sums saturate on processors without VNNI, and results would differ.
-                weights[f"{block}.{layer}.step"] = step = np.abs(matrix).max(1).clip(1e-12) / np.float32(63)
-                matrix = np.rint(matrix / step[:, None]).astype(np.int8)
+                largest = np.maximum(matrix.max(1), -matrix.min(1))
+                weights[f"{block}.{layer}.step"] = step = largest.clip(1e-12) / np.float32(63)
+                matrix /= step[:, None]
+                matrix = np.rint(matrix, out=matrix).astype(np.int8)
             weights |= {f"{block}.{layer}.matrix": matrix.T, f"{block}.{layer}.bias": bias}
     return {name: np.ascontiguousarray(array) for name, array in weights.items()}
 
 
 def _layers(checkpoint: Mapping[str, Array], block: str) -> Iterator[tuple[str, Array, Array]]:
-    """One block's linear layers, with the norm before or the layer scale after folded into each."""
+    """One block's linear layers as new arrays, with the norm before or the layer scale after folded into each."""
 
     def pair(name: str) -> tuple[Array, Array]:
         return checkpoint[f"{block}.{name}.weight"], checkpoint[f"{block}.{name}.bias"]

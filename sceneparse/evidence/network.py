@@ -11,15 +11,26 @@ from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
 from sceneparse.core.model import Model
+from sceneparse.core.part import Layout, Part
 from sceneparse.core.records import Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
-from sceneparse.evidence.encoder_tuning import with_difference
+from sceneparse.evidence.encoder_tuning import difference_fault, with_difference
+from sceneparse.evidence.framing import PROBE, FramingCues, read_framing
 from sceneparse.evidence.head_inputs import SHARPENING, TYPICAL_FOCAL, head_inputs, standardized
-from sceneparse.evidence.runtime import Session, start_session
+from sceneparse.evidence.runtime import start_session
 from sceneparse.photo import Photo
 
-HEAD, DECODER, TUNING = "head.onnx", "decoder.onnx", "tuning"
+HEAD, DECODER, TUNING, FRAMING = "head.onnx", "decoder.onnx", "tuning", "framing"
+_MAP = "rows", "columns"
+_SHARED: Layout = {"normals": (*_MAP, 3), "edges": (*_MAP, 3), "embedding": (*_MAP, "code")}
+_COARSE: Layout = {
+    **_SHARED,
+    **dict.fromkeys(("log_depth", "log_uncertainty", "planarity", "bare"), (*_MAP, 1)),
+    "roles": (*_MAP, 4),
+    "log_focal": (1,),
+}
+_FINE: Layout = {**_SHARED, "depth": _MAP, "classes": (*_MAP, len(CHANNEL)), "instances": (*_MAP, "instance")}
 DECODED = ("normals", "depth", "edges", "embedding", "classes", "instances")
 _PATCHES, _QUICK_PATCHES = 24 * 18, 16 * 12
 _LOADING = threading.Lock()
@@ -27,30 +38,58 @@ _LOADING = threading.Lock()
 _SUMS = np.column_stack([np.eye(4)[list(CLASS_ROLES)], np.arange(len(CHANNEL)) <= CHANNEL["ceiling"]]).astype("f")
 
 
+def network_checksums(model: Model) -> list[tuple[str, str]]:
+    """Those of the files that the network's output depends on."""
+    parts = HEAD, DECODER, f"{TUNING}.safetensors"
+    return [(name, checksum) for name, checksum in model.holder_of(HEAD).checksums if name in parts]
+
+
 def encoder_checkpoint(model: Model) -> dict[str, Array]:
     """The encoder that the model's head was fitted on: the published one, unless the model tuned it."""
-    model = model.holder_of(HEAD)
-    return with_difference(read_checkpoint(), model.arrays(TUNING) if model.has(TUNING) else {})
+    model, published = model.holder_of(HEAD), read_checkpoint()
+    if not model.has(TUNING):
+        return published
+    tuning = model.arrays(TUNING)
+    if fault := difference_fault(published, tuning):
+        tuning.refuse(fault)
+    return with_difference(published, tuning)
+
+
+class _Graph:
+    """One ONNX file of a model. Whatever is wrong with it raises a `ModelError` that names it."""
+
+    def __init__(self, model: Model, name: str, outputs: Layout, threads: int, provider: str) -> None:
+        self._path, self._outputs = model.folder / name, outputs
+        try:
+            self._session = start_session(model.read(name), threads, provider)
+        except ModelError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no base
+            raise ModelError(f"{self._path} is not a usable ONNX model") from error
+
+    def __call__(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        names, wanted = list(self._outputs), [given.name for given in self._session.get_inputs()]
+        try:
+            results = self._session.run(names, {name: inputs[name][None] for name in wanted})
+            outputs = {name: array[0] for name, array in zip(names, results, strict=True)}
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ModelError(f"{self._path} does not run on the encoder's features: {error!r:.300}") from error
+        return Part(outputs, self._path).shaped(self._outputs)
 
 
 @dataclass(frozen=True)
 class _Network:
     encoder: Encoder
-    head: Session
-    decoder: Session | None  # a format-1 model has none
+    head: _Graph
+    decoder: _Graph | None  # a format-1 model has none
 
 
 @lru_cache(2)
 def _network(model: Model, threads: int, provider: str) -> _Network:
-    def session(name: str) -> Session:
-        try:
-            return start_session(model.read(name), threads, provider)
-        except ModelError:
-            raise
-        except Exception as error:  # onnxruntime's errors share no base
-            raise ModelError(f"{model.folder / name} is not a usable ONNX model") from error
-
-    head, decoder = session(HEAD), session(DECODER) if model.has(DECODER) else None
+    head = _Graph(model, HEAD, _COARSE, threads, provider)
+    decoder = _Graph(model, DECODER, _FINE, threads, provider) if model.has(DECODER) else None
     return _Network(Encoder(encoder_checkpoint(model), threads, provider), head, decoder)
 
 
@@ -58,12 +97,19 @@ class NetworkSource:
     """Encodes the photo once; the head, which knows the camera, is cheap to run again."""
 
     def __init__(self, photo: Photo, model: Model, settings: Settings, quick: bool = False) -> None:
+        self._model = model.holder_of(HEAD)
         with _LOADING:
-            self._network = _network(model.holder_of(HEAD), settings.threads, settings.provider)
+            self._network = _network(self._model, settings.threads, settings.provider)
         columns, rows = size_with_area(photo.size, _QUICK_PATCHES if quick else _PATCHES)
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)
         self._features = self._network.encoder(self._image)
+
+    def framing(self) -> FramingCues:
+        """Which way up the photo is. A model with no probe for its encoder says that it is upright."""
+        if not self._model.has(FRAMING):
+            return FramingCues()
+        return read_framing(self._features, self._model.arrays(FRAMING).shaped(PROBE))
 
     def guess(self) -> tuple[Evidence, Array]:
         """Coarse evidence, and the intrinsics that the head reads from the picture."""
@@ -77,18 +123,12 @@ class NetworkSource:
         if self._network.decoder is None:
             return _coarse_evidence(out)
         inputs = {"features": self._features, "image": standardized(self._image, SHARPENING)}
-        fine = _run(self._network.decoder, inputs | {f"coarse_{name}": values for name, values in out.items()})
+        fine = self._network.decoder(inputs | {f"coarse_{name}": values for name, values in out.items()})
         sums = fine["classes"] @ _SUMS
         return replace(_coarse_evidence(out), **fine, roles=sums[..., :4].copy(), bare=sums[..., 4].copy())
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
-        return _run(self._network.head, head_inputs(self._image, K) | {"features": self._features})
-
-
-def _run(session: Session, inputs: dict[str, Array]) -> dict[str, Array]:
-    names = [output.name for output in session.get_outputs()]
-    results = session.run(names, {wanted.name: inputs[wanted.name][None] for wanted in session.get_inputs()})
-    return {name: array[0] for name, array in zip(names, results, strict=True)}
+        return self._network.head(head_inputs(self._image, K) | {"features": self._features})
 
 
 def _coarse_evidence(out: dict[str, Array]) -> Evidence:
