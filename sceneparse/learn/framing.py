@@ -61,7 +61,7 @@ def fit_probes(pooled: Array, turns: Array, bendings: Array) -> dict[str, Array]
 
 
 def framed(image: Array, random: np.random.Generator, patches: int, turns: int, bending: float) -> Array:
-    """A cropped, tilted and perhaps mirrored view whose `FramingCues` is `turns` and `bending`, for the encoder."""
+    """A cropped, tilted and perhaps mirrored view for the encoder, with these `FramingCues`."""
     size = np.array(size_of(image))
     half = size / 2 * 0.96 * np.minimum(1, random.uniform(0.75, 1.1) * np.exp(random.normal(0, 0.15, 2)))
     sides = np.array(size_with_area(tuple(half), patches)) * PATCH
