@@ -15,6 +15,7 @@ from sceneparse.core.records import Evidence, channels_of
 MAX_PIXELS = 2**21  # in one map
 MAX_VALUES = 40_000_000  # in all of them
 _BYTE, _HALF, _SINGLE = _DTYPES = "|u1", "<f2", "<f4"  # a byte counts 255ths
+_FILTER = "rows"
 _ANY = -math.inf, math.inf
 _RANGES = {"depth": (1e-12, 1e12), "uncertainty": (0, 181), "normals": _ANY, "embedding": _ANY, "instances": _ANY}
 _PROBABILITY = -0.02, 1.02
@@ -48,8 +49,20 @@ def _packed(array: Array) -> dict[str, Any]:
             stored = (array * 255 + 0.5 if dtype == _BYTE else array).astype(dtype)
         if np.array_equal(_widened(stored), array):
             break
-    data = base64.b64encode(zlib.compress(stored.tobytes(), 1)).decode()
-    return {"shape": array.shape, "dtype": dtype, "data": data}
+    # As in PNG, the differences between rows pack far better than the rows; here one byte of a pixel at a time.
+    words = np.ascontiguousarray(stored).view(f"<u{stored.itemsize}").reshape(*array.shape[:2], -1)
+    planes = (
+        np.ascontiguousarray(np.diff(words, axis=0, prepend=words.dtype.type(0))).view(np.uint8).transpose(2, 0, 1)
+    )
+    stream = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    data = base64.b64encode(stream.compress(planes.tobytes()) + stream.flush()).decode()
+    return {"shape": array.shape, "dtype": dtype, "filter": _FILTER, "data": data}
+
+
+def _unfiltered(data: bytes, dtype: str, shape: list[int]) -> Array:
+    planes = np.frombuffer(data, np.uint8).reshape(-1, *shape[:2])
+    words = planes.transpose(1, 2, 0).copy().view(f"<u{np.dtype(dtype).itemsize}")
+    return np.cumsum(words, axis=0, out=words).view(dtype)
 
 
 def _widened(stored: Array) -> Array:
@@ -66,13 +79,16 @@ def _count(name: str, entry: dict[str, Any]) -> int:
 
 
 def _unpacked(name: str, entry: dict[str, Any]) -> Array:
-    if entry["dtype"] not in _DTYPES:
+    if entry["dtype"] not in _DTYPES or entry.get("filter") not in (None, _FILTER):
         raise ValueError(f"its {name} map is of an unknown type")
     length, stream = math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize, zlib.decompressobj()
     data = stream.decompress(base64.b64decode(entry["data"], validate=True), length + 1)
     if len(data) != length or not stream.eof:
         raise ValueError(f"its {name} map does not fill its shape")
-    array = _widened(np.frombuffer(data, entry["dtype"]).reshape(entry["shape"]))
+    dtype, shape = entry["dtype"], entry["shape"]
+    array = _widened(
+        _unfiltered(data, dtype, shape) if entry.get("filter") else np.frombuffer(data, dtype)
+    ).reshape(shape)
     least, most = _RANGES.get(name, _PROBABILITY)
     sound = np.isfinite(array).all() and least <= array.min() and array.max() <= most
     if not sound or (name == "normals" and dot(array, array).max() > 1.05):

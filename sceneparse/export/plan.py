@@ -1,5 +1,6 @@
 """The floor plan."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -23,7 +24,7 @@ _DASHED = {"stroke": _FAINT, "stroke_width": 0.25, "stroke_dasharray": "1.4 1.1"
 def floor_plan(room: Analysis) -> str:
     """SVG text. The far side of the room is at the top, and its walls run along the sheet's edges."""
     eye, extent = room.samples.frame.eye[:2], room.extent
-    things = [thing for thing in room.objects if _is_furniture(thing)]
+    things = _furniture(room)
     points = np.vstack([eye, shapely.get_coordinates([extent, *(thing.footprint for thing in things)])])
     ratio = next(
         (ratio for ratio in _SCALES if np.ptp(points, axis=0).max() * 1000 / ratio <= _PAPER), _SCALES[-1]
@@ -61,8 +62,28 @@ def _is_overhead(thing: SceneObject) -> bool:
 def _is_furniture(thing: SceneObject) -> bool:
     """A plan leaves out people, and small things that lie on others."""
     if thing.category in ("other", "lamp", "television"):
-        return _top(thing) - thing.box.size[1] < 0.15 and thing.footprint.area > 0.1 and _top(thing) > 0.25
+        return _top(thing) - thing.box.size[1] < 0.15 and thing.footprint.area > 0.15 and _top(thing) > 0.25
     return thing.category != "person" and thing.footprint.area > 0.06
+
+
+def _furniture(room: Analysis) -> list[SceneObject]:
+    """The objects to draw, cut off at the walls: not those in the next room, nor scraps within a larger one."""
+    beyond = [shapely.LineString([w.start, w.end]).buffer(50, single_sided=True) for w in room.walls]
+    outside = shapely.union_all([shapely.Polygon(), *beyond]).difference(room.extent)
+    kept: list[SceneObject] = []
+    for thing in filter(_is_furniture, room.objects):
+        shape = thing.footprint.difference(outside)
+        level = [
+            other.footprint
+            for other in kept
+            if _is_overhead(other) == _is_overhead(thing)
+            and {other.category, thing.category} != {"table", "chair"}
+        ]
+        covered = shape.intersection(shapely.union_all([shapely.Polygon(), *level])).area
+        in_view = shape.intersection(room.extent).area > 0.25 * thing.footprint.area
+        if in_view and (covered < 0.5 * shape.area or thing.category == "sink"):
+            kept.append(replace(thing, footprint=shape))
+    return kept
 
 
 def _covers(upper: SceneObject, lower: SceneObject) -> bool:

@@ -13,15 +13,16 @@ from sceneparse.core.geometry import Array, means_by_label, resized, sums_by_lab
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import nearest_filled
 from sceneparse.core.records import Kind, Role, Surface
+from sceneparse.room.merging import SAME_OBJECT, Pieces, measure_pieces, merge_pieces
 from sceneparse.room.names import numbered, part_name, shell_name
 from sceneparse.room.samples import Samples
 
-_THINGS = [CHANNEL[name] for name in CATEGORIES]
-_SAME_OBJECT = 2.0  # as in `Evidence.instances`
-_CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are further apart than that
-_SEEDS = 700
+_THINGS = slice(CHANNEL[CATEGORIES[0]], CHANNEL[CATEGORIES[-1]] + 1)
+_SAME_PIECE = 1.5
+_CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are further apart than those
+_SEEDS = 500
 _SPECK, _SMALLEST = 2e-4, 1.2e-3  # a piece, and an object, in whole photos
-_GAP = 0.35  # metres between pieces of one object, where something hides what joins them
+_MOST_PIECES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +42,11 @@ class Instances:
 
 
 def find_instances(parsed: Parsed, samples: Samples) -> Instances:
-    """Pixels are clustered by embedding and class, and a cluster is parted where its pieces lie apart in 3D."""
+    """Pixels are clustered by embedding and class into pieces, and the pieces then joined into objects."""
     is_object = np.array([surface.role == Role.OBJECT for surface in parsed.surfaces])
-    things = samples.solid & (
-        is_object[samples.labels] if samples.classes is None else samples.share(*CATEGORIES) > 0.5
-    )
-    labels = np.full(things.shape, -1)
-    if things.any():
-        labels[things] = _clusters(_features(parsed, samples, things))
-        labels = _connected(labels, samples)
+    labels, pieces = find_pieces(parsed, samples)
+    if pieces:
+        labels = np.append(merge_pieces(pieces), -1)[labels]
     labels = _by_size(labels)
     count, surfaces = labels.max() + 1, len(parsed.surfaces)
     votes = np.bincount((samples.labels * (count + 1) + labels + 1).ravel(), minlength=surfaces * (count + 1))
@@ -87,15 +84,28 @@ def _word(category: str) -> str:
     return "object" if category == "other" else category
 
 
-def _features(parsed: Parsed, samples: Samples, things: Array) -> Array:
+def find_pieces(parsed: Parsed, samples: Samples) -> tuple[Array, Pieces | None]:
+    """Each pixel's piece of an object, or -1; and the pieces' sums, if there are any."""
+    if samples.classes is None:
+        things = np.array([surface.role == Role.OBJECT for surface in parsed.surfaces])[samples.labels]
+    else:
+        things = samples.solid & (samples.classes[..., _THINGS].sum(-1) > 0.5)
+    labels = np.full(things.shape, -1)
+    if not things.any():
+        return labels, None
     if parsed.evidence.instances is not None:
-        identity = resized(parsed.evidence.instances, samples.size)[things]
+        embedding = resized(parsed.evidence.instances, samples.size)[things]
     else:
         groups = np.unique(_joined_surfaces(parsed, samples)[samples.labels[things]], return_inverse=True)[1]
-        identity = np.eye(groups.max() + 1, dtype=np.float32)[groups] * _SAME_OBJECT
+        embedding = np.eye(groups.max() + 1, dtype=np.float32)[groups] * SAME_OBJECT
     if samples.classes is None:
-        return identity
-    return np.hstack([identity, samples.classes[things][:, _THINGS] * _CLASS_WEIGHT])
+        categories = np.broadcast_to(np.array(CATEGORIES) == "other", (len(embedding), len(CATEGORIES)))
+    else:
+        categories = samples.classes[things][:, _THINGS]
+    labels[things] = _clusters(np.hstack([embedding, categories * np.float32(_CLASS_WEIGHT)]))
+    labels = _connected(labels)
+    kept = labels[things] >= 0
+    return labels, measure_pieces(labels, samples, embedding[kept], categories[kept]) if kept.any() else None
 
 
 def _joined_surfaces(parsed: Parsed, samples: Samples) -> Array:
@@ -119,27 +129,18 @@ def _clusters(features: Array) -> Array:
     seeds = features[np.random.default_rng(0).permutation(len(features))[:_SEEDS]]
     if len(seeds) < 2:
         return np.zeros(len(features), int)
-    groups = fcluster(linkage(seeds, "average"), _SAME_OBJECT, "distance") - 1
+    groups = fcluster(linkage(seeds, "average"), _SAME_PIECE, "distance") - 1
     centres = means_by_label(groups, seeds, groups.max() + 1).astype(np.float32)
     return (features @ centres.T - np.square(centres).sum(1) / 2).argmax(1)
 
 
-def _connected(clusters: Array, samples: Samples) -> Array:
-    """Pieces of one cluster stay together if they are close. Specks go to what surrounds them."""
-    pieces = label(clusters, background=-1, connectivity=1)
-    kept = np.bincount(pieces.ravel()) >= _SPECK * pieces.size
+def _connected(clusters: Array) -> Array:
+    """The connected parts of the clusters. A speck goes to what surrounds it."""
+    parts = label(clusters, background=-1, connectivity=1)
+    sizes = np.bincount(parts.ravel())
+    kept = sizes >= max(_SPECK * parts.size, np.sort(sizes)[-_MOST_PIECES:][0])
     kept[0] = True
-    pieces = (kept.cumsum() - 1)[nearest_filled(pieces, ~kept[pieces])] if kept[pieces].any() else 0 * pieces
-    count, points = pieces.max() + 1, samples.at(samples.raw_depth)
-    centres = means_by_label(pieces, points, count)
-    halves = np.sqrt(3 * means_by_label(pieces, np.square(points - centres[pieces]), count))  # as of even boxes
-    gaps = np.linalg.norm((np.abs(centres[:, None] - centres) - halves[:, None] - halves).clip(0), axis=-1)
-    kinds = np.bincount(
-        (pieces * (clusters.max() + 2) + clusters + 1).ravel(), minlength=count * (clusters.max() + 2)
-    )
-    cluster = kinds.reshape(count, -1).argmax(1)
-    groups = connected_components((cluster[:, None] == cluster) & (gaps < _GAP))[1]
-    return np.where(pieces > 0, groups[pieces], -1)
+    return np.where((parts > 0) & kept[parts].any(), (kept.cumsum() - 2)[nearest_filled(parts, ~kept[parts])], -1)
 
 
 def _by_size(labels: Array) -> Array:

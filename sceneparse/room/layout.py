@@ -11,12 +11,12 @@ from sceneparse.core.records import CEILING, FLOOR, Kind, Role
 from sceneparse.room import lids
 from sceneparse.room.polygons import outline_rays
 from sceneparse.room.samples import Samples
-from sceneparse.room.sweep import COSTS, SLICES, Costs, Run, bearings, sweep
+from sceneparse.room.sweep import COSTS, SLICES, Costs, Run, bearings, sweep, tally
 
 _THINNING = 3
 _OBLIQUE = np.radians(10)  # a wall turned further than this from every other has a direction of its own
 _SAME_DISTANCE = 0.06
-_USUAL_HEIGHT = 2.5  # metres
+_DOOR_TOP = 2.15  # metres; a border that stays under this may be only a door's edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,9 @@ def find_layout(parsed: Parsed, samples: Samples, costs: Costs = COSTS) -> Layou
     seams = _seams(parsed, samples, heading)
 
     def walls(floor: Array, ceilings: list[Array]) -> list[Run]:
-        runs = sweep(samples, lids.lid_depth([floor, *ceilings], samples.rays), facings, heading, seams, costs)
+        runs = sweep(
+            tally(samples, lids.lid_depth([floor, *ceilings], samples.rays), facings, heading), seams, costs
+        )
         return _joined([_on_its_surface(run, parsed, samples, heading) for run in runs], heading)
 
     floor, ceilings = lids.floor_plane(parsed, samples), lids.ceiling_planes(parsed, samples)
@@ -81,7 +83,7 @@ def _facings(parsed: Parsed, samples: Samples) -> Array:
 
 
 def _seams(parsed: Parsed, samples: Samples, heading: float) -> Array:
-    """(n, 2): the bearing and the rise of each short stretch of the folds and occlusions between walls."""
+    """(n, 2): the folds and occlusions between walls, in short stretches, as `sweep` takes them."""
     stretches = [np.zeros((0, 2))]
     for pair, borders in parsed.borders.items():
         sides = [parsed.surfaces[end] for end in pair]
@@ -90,7 +92,8 @@ def _seams(parsed: Parsed, samples: Samples, heading: float) -> Array:
                 rays = outline_rays(parsed, border.line)
                 depth = np.minimum(*(side.depth_along(rays) for side in sides))
                 rays = rays @ samples.frame.axes.T
-                rises = np.abs(np.diff(rays[:, 2] * depth)) / _USUAL_HEIGHT
+                heights = samples.frame.eye[2] + rays[:, 2] * depth
+                rises = np.abs(np.diff(heights)) * np.where(heights[1:] + heights[:-1] > 2 * _DOOR_TOP, 2.5, 0.25)
                 stretches.append(np.column_stack([bearings(rays[1:] + rays[:-1], heading), rises]))
     return np.vstack(stretches)
 

@@ -6,18 +6,17 @@ import cv2
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, dot
+from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.raster import nearest_filled
-from sceneparse.core.records import Role
-from sceneparse.room.boxes import BUILDS, Extent, fit_extent, turned_axes
+from sceneparse.core.records import FLOOR, Role
+from sceneparse.room.boxes import Extent, Sighting, fit_extent, turned_axes
 from sceneparse.room.frame import PlanFrame
 from sceneparse.room.instances import Instances
 from sceneparse.room.polygons import traced
 from sceneparse.room.records import Box, Face, SceneObject, Wall
 from sceneparse.room.samples import Samples
 
-_ON_FLOOR = "bed", "sofa", "chair", "table", "fridge", "toilet", "bathtub", "person"
+_LOOKOUT = 3  # pixels past an outline at which a neighbour is compared
 _MOST_POINTS = 1500
 _TOUCHING = 0.15  # metres
 
@@ -26,17 +25,11 @@ def find_objects(
     parsed: Parsed, samples: Samples, instances: Instances, faces: tuple[Face, ...]
 ) -> tuple[SceneObject, ...]:
     walls = tuple(face for face in faces if isinstance(face, Wall))
-    points, sound = _object_points(parsed, samples, instances)
-    extents, masks = [], []
-    for number, category in enumerate(instances.categories):
-        masks.append(mask := instances.labels == number)
-        inner = np.flatnonzero(mask & sound if (mask & sound).sum() > 0.3 * mask.sum() else mask)
-        inner = inner[np.linspace(0, len(inner) - 1, min(len(inner), _MOST_POINTS)).astype(int)]
-        found = points.reshape(-1, 3)[inner].astype(float), samples.normals.reshape(-1, 3)[inner]
-        extents.append(fit_extent(*found, category, samples.frame.eye, walls))
-    tops, objects = _tops(parsed, samples, instances, points), []
-    for number, (category, extent, mask) in enumerate(zip(instances.categories, extents, masks, strict=True)):
-        support, base = _support(number, category, extents, tops, parsed, faces, samples.frame)
+    depth, sightings = sight_objects(samples, instances)
+    extents = [fit_extent(sighting, samples.frame.eye, walls) for sighting in sightings]
+    tops, objects = _tops(parsed, samples, instances, samples.at(depth)), []
+    for number, (category, extent) in enumerate(zip(instances.categories, extents, strict=True)):
+        support, base = _support(number, extents, tops, parsed, faces, samples.frame)
         extent = replace(extent, low=np.append(extent.low[:2], min(base, extent.high[2] - 0.01)))
         objects.append(
             SceneObject(
@@ -44,7 +37,7 @@ def find_objects(
                 category=category,
                 name=instances.names[number],
                 surfaces=tuple(np.flatnonzero(instances.owners == number).tolist()),
-                polygon=traced(mask, parsed.size),
+                polygon=traced(instances.labels == number, parsed.size),
                 box=_in_room_frame(extent, samples.frame, parsed),
                 footprint=extent.footprint,
                 support=support,
@@ -53,26 +46,36 @@ def find_objects(
     return tuple(objects)
 
 
-def _object_points(parsed: Parsed, samples: Samples, instances: Instances) -> tuple[Array, Array]:
-    """Each pixel's point in the plan frame, and whether it can be trusted.
+def sight_objects(samples: Samples, instances: Instances) -> tuple[Array, list[Sighting]]:
+    """The depth of every pixel, and what is seen of each object.
 
-    The evidence has an object's shape, and its planes agree with the floor about its distance. On its
-    rim, depth blurs into the background, so the tangent planes from just inside are continued there.
+    The evidence has an object's shape, and its surfaces, which were solved together with the floor, its distance.
     """
     labels, depth = instances.labels, samples.raw_depth.copy()
-    own = instances.owners[samples.labels] == labels
-    for number in range(len(instances.categories)):
-        if (shared := (mask := labels == number) & own).any():
+    marks = labels.astype(np.float32)
+    rim, thick_rim = (cv2.morphologyEx(marks, cv2.MORPH_GRADIENT, np.ones((n, n), np.uint8)) > 0 for n in (3, 5))
+    blockers = np.pad(
+        np.where(samples.solid, np.where(samples.roles[..., FLOOR] > 0.5, np.inf, depth), 0), _LOOKOUT
+    )
+    padded, own = np.pad(labels, _LOOKOUT, constant_values=-1), instances.owners[samples.labels] == labels
+    steps, sightings = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]]) * _LOOKOUT + _LOOKOUT, []
+    for number, category in enumerate(instances.categories):
+        mask = labels == number
+        edge = mask & rim
+        edge[[0, -1]], edge[:, [0, -1]] = mask[[0, -1]], mask[:, [0, -1]]
+        rows, columns = np.nonzero(edge)
+        around = rows + steps[:, :1], columns + steps[:, 1:]
+        hidden = ((padded[around] != number) & (blockers[around] < 0.98 * samples.raw_depth[edge])).any(0)
+        if (shared := mask & own).any():
             depth[mask] *= np.median(samples.depth[shared] / samples.raw_depth[shared])
-    marks, cross = labels.astype(np.float32), np.ones((3, 3), np.uint8)
-    rim = cv2.erode(marks, cross) != cv2.dilate(marks, cross)
-    source = nearest_filled(np.arange(labels.size).reshape(labels.shape), rim)[rim]
-    normals, inside = samples.normals.reshape(-1, 3)[source], depth.ravel()[source]
-    ratio = dot(normals, samples.rays.reshape(-1, 3)[source]) / np.minimum(dot(normals, samples.rays[rim]), -1e-3)
-    sound = ~rim
-    sound[rim] = (labels.ravel()[source] == labels[rim]) & (np.abs(ratio - 1) < 0.06)
-    depth[rim] = np.where(sound[rim], inside * ratio, depth[rim])
-    return samples.at(depth), sound
+        # Along the outline, depth blurs into the background.
+        inner = next(part for part in (mask & ~thick_rim, mask & ~rim, mask) if part.sum() >= 0.4 * mask.sum())
+        chosen = np.flatnonzero(inner)[:: 1 + inner.sum() // _MOST_POINTS]
+        points = samples.rays.reshape(-1, 3)[chosen] * depth.reshape(-1, 1)[chosen] + samples.frame.eye
+        sightings.append(
+            Sighting(category, points, samples.normals.reshape(-1, 3)[chosen], samples.rays[edge], ~hidden)
+        )
+    return depth, sightings
 
 
 def _tops(
@@ -91,7 +94,6 @@ def _tops(
 
 def _support(
     number: int,
-    category: str,
     extents: list[Extent],
     tops: list[tuple[int, int, float, shapely.Geometry]],
     parsed: Parsed,
@@ -101,9 +103,8 @@ def _support(
     """The surface that holds an object up, and the height of the object's underside."""
     extent, floor = extents[number], parsed.floor
     bottom, top, footprint = extent.low[2], extent.high[2], extent.footprint
-    grounded = bottom < BUILDS[category].grounded
-    if bottom < _TOUCHING or (grounded and category in _ON_FLOOR):
-        return (floor.id, 0.0) if floor else (None, min(bottom, 0.0))
+    if bottom < _TOUCHING:
+        return (floor.id, 0.0) if floor else (None, bottom)
     under = [
         (abs(bottom - height) + shape.distance(footprint.centroid), surface, height)
         for surface, owner, height, shape in tops
@@ -116,18 +117,14 @@ def _support(
             or (extents[owner].low[2] < bottom - 0.1 and extents[owner].footprint.area > 0.7 * footprint.area)
         )
     ]
-    if under and not (grounded and bottom < 0.4):
+    if under:
         return min(under)[1:]
-    if grounded:
-        return (floor.id, 0.0) if floor else (None, min(bottom, 0.0))
     above = frame.to_camera([*footprint.centroid.coords[0], top])
     for face in faces:
         if isinstance(face, Wall):
             near = shapely.LineString([face.start, face.end]).distance(footprint) < _TOUCHING and bottom > 0.6
         else:
-            near = face.role == Role.CEILING and face.normal @ above + face.offset < (
-                0.9 if category == "lamp" else 0.2
-            )
+            near = face.role == Role.CEILING and face.normal @ above + face.offset < (0.9 if bottom > 1.4 else 0.2)
         if near and face.surfaces:
             return face.surfaces[0], bottom
     return None, bottom

@@ -8,7 +8,6 @@ programming finds the sequence that best explains the pixels, with a price on ea
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.ndimage import minimum_filter1d
 
 from sceneparse.core.geometry import Array
@@ -17,24 +16,26 @@ from sceneparse.room.samples import Samples
 
 SLICES = 112
 _STEP = 0.02  # between rungs of the ladder, in log metres
-_LOOSE = 0.15  # the error in log distance between a wall and what stands near it
+_HEAD_HEIGHT = 2.0  # metres
 _GRAZING = 0.03  # the cosine below which a ray misses a wall
 
 
 @dataclass(frozen=True)
 class Costs:
-    """What a pixel pays for each disagreement, where the wrong role costs 1; and prices, in whole photos."""
+    """What a pixel pays for each disagreement with a wall; and, in whole photos, the price of changing walls."""
 
-    tolerance: float = 0.08  # the error in log distance at which a pixel pays in full
-    before: float = 0.4  # a wall pixel that lies before the wall
-    lintel: float = 2.0  # times more above head height, so that a doorway does not end its wall
-    beyond: float = 0.3  # a wall pixel that lies beyond the wall
-    turned: float = 0.5  # a wall pixel that faces another way
-    outside: float = 0.5  # an object that lies beyond the wall
-    tall: float = 0.3  # how far tall furniture speaks for the wall behind it
-    corner: float = 0.004
+    lid: float = 1.0  # floor or ceiling where the wall should show
+    missed: float = 1.0  # wall where the floor or the ceiling should show
+    before: float = 0.3  # wall that lies before it
+    beyond: float = 0.3  # wall that lies beyond it
+    turned: float = 0.5  # wall that faces another way
+    outside: float = 0.5  # an object that lies beyond it
+    lintel: float = 0.8  # wall above head height that lies well before it, or where the ceiling should show
+    through: float = 0.3  # the relief for what shows under a lintel at its distance
+    tall: float = 0.3  # tall furniture that does not stand against it
+    corner: float = 0.006
     step: float = 0.016
-    bordered: float = 0.3  # the share of those prices where the graph has a border between two walls
+    bordered: float = 0.3  # the share of those two prices where the graph has a border between walls
 
 
 COSTS = Costs()
@@ -55,24 +56,92 @@ def bearings(directions: Array, heading: float) -> Array:
     return (np.arctan2(directions[..., 0], directions[..., 1]) - heading + np.pi) % (2 * np.pi) - np.pi + heading
 
 
-def sweep(
-    samples: Samples, lid_depth: Array, facings: Array, heading: float, seams: Array, costs: Costs
-) -> list[Run]:
-    """The walls from left to right.
+@dataclass(frozen=True, eq=False)
+class Tallies:
+    """How much of the photo disagrees with each candidate wall.
 
-    Args:
-        samples: a few thousand pixels.
-        lid_depth: the depth at which each ray meets the floor or a ceiling; infinite if it never does.
+    Attributes:
+        edges: the bearings between which the slices lie.
         facings: the bearings that a wall's nearest point may have.
-        heading: the bearing of the middle of the view.
-        seams: (n, 2): the bearing of each stretch of a border between walls, and its share of a wall's height.
+        ladder: logarithms of level distances from the camera.
+        terms: by the names of `Costs`, (slices, facings or 1, rungs), for a wall that is met at that rung.
     """
+
+    edges: Array
+    facings: Array
+    ladder: Array
+    terms: dict[str, Array]
+
+
+def tally(samples: Samples, lid_depth: Array, facings: Array, heading: float) -> Tallies:
+    """`lid_depth` is where each ray meets the floor or a ceiling, and `heading` the middle of the view."""
     angles = bearings(samples.rays, heading).ravel()
     edges = np.linspace(angles.min(), angles.max() + 1e-6, SLICES + 1)
     slices = (np.searchsorted(edges, angles, "right") - 1).clip(0, SLICES - 1)
+    level = np.hypot(samples.rays[..., 0], samples.rays[..., 1]).ravel().clip(1e-6)
     reach = np.log(np.percentile(samples.depth, [2, 99]))
-    ladder = np.arange(reach[0] - 1.0, reach[1] + 1.0, _STEP, dtype=np.float32)
-    by_range = _slice_costs(samples, lid_depth, slices, facings, ladder, costs)
+    ladder = np.arange(reach[0] - 1.0, reach[1] + 1.0, _STEP)
+    count, ranges = len(ladder), samples.depth.ravel() * level
+
+    def rung(metres: Array) -> Array:
+        return np.rint((np.log(metres) - ladder[0]) / _STEP).clip(0, count).astype(int)
+
+    own, last = rung(ranges), rung(lid_depth.ravel() * level)  # a ray meets only the walls before `last`
+
+    def ramp(weights: Array, start: Array | float, span: float = 0.0, until: Array | int = last) -> Array:
+        """Sums by slice of weights that rise over `span` log metres from rung `start`, and end at `until`."""
+        steps = max(1, round(span / _STEP))
+        rises = np.minimum(np.rint(start + np.arange(steps)[:, None]).clip(0).astype(int), until)
+        cells = slices * (count + 1)
+        changes = np.bincount((cells + rises).ravel(), np.tile(weights / steps, steps), SLICES * (count + 1))
+        changes -= np.bincount(cells + until, weights, len(changes))
+        return changes.reshape(SLICES, -1).cumsum(1)[:, None, :count].astype(np.float32)
+
+    def hit(weights: Array, until: Array | int = last) -> Array:
+        return ramp(weights, np.zeros(len(weights)), until=until)
+
+    def nearer(weights: Array, slack: float, span: float) -> Array:
+        """For walls more than `slack` before the pixel's own point."""
+        return hit(weights) - ramp(weights, own - (slack + span) / _STEP + 1, span)
+
+    roles = (samples.roles * samples.solid[..., None]).reshape(-1, 4) / level.size
+    heights, normals = samples.points[..., 2].ravel(), samples.normals.reshape(-1, 3)
+    # A mirror shows another room, glass shows none, a door may stand open and a curtain hangs in folds.
+    mirror, door, window, curtain = (
+        samples.share(name).ravel() for name in ("mirror", "door", "window", "curtain")
+    )
+    floor, ceiling = roles[:, FLOOR] * (1 - mirror), roles[:, CEILING] * (1 - mirror)
+    wall = roles[:, WALL] * (1 - 0.95 * mirror - 0.85 * door - 0.5 * window - 0.7 * curtain).clip(0)
+    things = roles[:, OBJECT] * (1 - mirror)
+    tall = things * (np.abs(normals[:, 2]) < 0.5) * ((heights - 1.0) / 0.6).clip(0, 1)
+    high = wall * ((heights - _HEAD_HEIGHT) / 0.15).clip(0, 1)
+    at_range = ramp(high, own - 3, until=np.minimum(own + 4, count))
+    lintels = (at_range / (0.04 * hit(roles.sum(1), count) + 1e-9)).clip(0, 1)
+    turns = [
+        ((1 + normals[:, :2] @ (np.sin(facing), np.cos(facing)) - 0.02) / 0.25).clip(0, 1) for facing in facings
+    ]
+    backs = rung(ranges + 0.4)
+    terms = {
+        "lid": hit(floor + ceiling + 1e-3 * things),
+        "missed": -hit(roles[:, WALL] * (1 - 0.7 * door)),
+        "before": ramp(wall, own + 2, 0.08),
+        "beyond": nearer(wall, 0.02, 0.08),
+        "turned": np.concatenate([hit(wall * turn) for turn in turns], 1),
+        "outside": nearer(things, 0.05, 0.15),
+        "lintel": ramp(high, own + 8, 0.1) - hit(high),
+        "through": -lintels * nearer(wall + things + 2 * floor, 0.15, 0.1),
+        "tall": np.concatenate([hit(tall * (0.5 * turn - 1)) for turn in turns], 1) + ramp(tall / 3, backs, 0.4),
+    }
+    return Tallies(edges, facings, ladder, terms)
+
+
+def sweep(tallies: Tallies, seams: Array, costs: Costs) -> list[Run]:
+    """The walls from left to right.
+
+    Args:
+        seams: (n, 2): the bearing of each stretch of a border between walls, and how much of a corner it shows.
+    """
+    edges, facings, ladder = tallies.edges, tallies.facings, tallies.ladder
 
     def rungs(at: Array) -> Array:
         """(bearings, facings, distances): the rung of the range at which each candidate is met."""
@@ -80,54 +149,15 @@ def sweep(
         shifts = np.where(cosines > _GRAZING, np.rint(-np.log(cosines.clip(_GRAZING)) / _STEP), len(ladder))
         return np.minimum(shifts.astype(int)[..., None] + np.arange(len(ladder)), len(ladder) - 1)
 
-    spacing = edges[1] - edges[0]
-    support = (np.abs(edges[:, None] - seams[:, 0]) < spacing) @ seams[:, 1]
-    discounts = 1 - (1 - costs.bordered) * (support / 0.5).clip(0, 1)
-    path = _cheapest_path(
-        np.take_along_axis(by_range, rungs((edges[1:] + edges[:-1]) / 2), 2), rungs(edges), discounts, costs
-    )
+    by_range = np.asarray(sum(term * np.float32(getattr(costs, name)) for name, term in tallies.terms.items()))
+    prices = np.take_along_axis(by_range, rungs((edges[1:] + edges[:-1]) / 2), 2)
+    support = (np.abs(edges[:, None] - seams[:, 0]) < edges[1] - edges[0]) @ seams[:, 1]
+    path = _cheapest_path(prices, rungs(edges), 1 - (1 - costs.bordered) * support.clip(0, 1), costs)
     starts = [at for at in range(SLICES) if at == 0 or path[at] != path[at - 1]]
     return [
         Run(float(facings[path[a][0]]), float(np.exp(ladder[path[a][1]])), float(edges[a]), float(edges[b]))
         for a, b in zip(starts, [*starts[1:], SLICES], strict=True)
     ]
-
-
-def _slice_costs(
-    samples: Samples, lid_depth: Array, slices: Array, facings: Array, ladder: Array, costs: Costs
-) -> Array:
-    """(slices, facings, ranges): what each slice's pixels pay for a wall at that level range from the camera."""
-    level = np.hypot(samples.rays[..., 0], samples.rays[..., 1]).ravel().clip(1e-6)
-    roles = (samples.roles * samples.solid[..., None]).reshape(-1, 4) / np.float32(level.size)
-    heights, normals = samples.points[..., 2].ravel(), samples.normals.reshape(-1, 3)
-    # Glass shows another room, a door may stand open, and all three say only that a wall is there.
-    glass, door = samples.share("window", "mirror").ravel(), samples.share("door").ravel()
-    lid = (roles[:, FLOOR] + roles[:, CEILING]) * (1 - samples.share("mirror").ravel())
-    wall = roles[:, WALL] * (1 - 0.9 * samples.share("mirror").ravel() - 0.5 * (glass + door)).clip(0.0)
-    upright = np.abs(normals[:, 2]) < 0.5
-    tall = roles[:, OBJECT] * costs.tall * upright * ((heights - 1.0) / 0.6).clip(0, 1)
-    high = 1 + costs.lintel * ((heights - 1.8) / 0.3).clip(0, 1)
-
-    def summed(weights: Array, values: Array) -> Array:
-        return sparse.csr_array((weights, (slices, np.arange(len(slices)))), (SLICES, len(slices)), "f") @ values
-
-    ranges = samples.depth.ravel() * level
-    hits = (ladder < np.log(lid_depth.ravel() * level).astype(np.float32)[:, None]).astype(np.float32)
-    gap = (ladder - np.log(ranges)[:, None]) / np.float32(costs.tolerance)
-    before, beyond = np.square(gap.clip(0, 1)) * hits, np.square(gap.clip(-1, 0)) * hits
-    wide = gap * np.float32(costs.tolerance / _LOOSE)
-    outside, lintel = np.square((wide + np.float32(0.3)).clip(-1, 0)) * hits, (wide - 1).clip(0, 1) * hits
-    loose = (wide - (np.log1p(0.4 / ranges) / _LOOSE).astype(np.float32)[:, None]).clip(0, 3) * hits
-    shared = (
-        summed(lid - roles[:, WALL] * high - tall + 1e-3 * roles[:, OBJECT], hits)
-        + summed(wall * costs.before, before)
-        + summed(wall * (high - 1) * costs.before, lintel)
-        + summed(wall * costs.beyond, beyond)
-        + summed(roles[:, OBJECT] * costs.outside, outside)
-        + summed(tall / 9, loose)
-    )
-    turns = [((1 + normals[:, :2] @ (np.sin(f), np.cos(f))) / 0.25).clip(0, 1) for f in facings]
-    return np.stack([shared + summed((wall + tall) * turn * costs.turned, hits) for turn in turns], 1)
 
 
 def _cheapest_path(prices: Array, rungs: Array, discounts: Array, costs: Costs) -> list[tuple[int, int]]:

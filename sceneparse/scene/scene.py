@@ -229,7 +229,10 @@ class Scene:
             raise InputError(
                 "give one of camera_height, ceiling_height, or length and between=((column, row), (column, row))"
             )
-        return Scene(with_known_scale(self._parsed, factor), self._photo, self.cells)
+        cells = None if self.cells is None else self.cells.copy()
+        if cells is not None:  # so that decoding them again keeps this scale
+            cells.graph["rescaling"] = cells.graph.get("rescaling", 1) * factor
+        return Scene(with_known_scale(self._parsed, factor), self._photo, cells)
 
     def draw(self, longest: int = overlay.LONGEST_SIDE) -> Image.Image:
         """The photo with its surfaces tinted and named, its borders marked by kind, and a legend.
