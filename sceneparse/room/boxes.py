@@ -59,17 +59,18 @@ BUILDS = {
 class Errors:
     """The standard deviation of each witness. Those of depth and outlines are shares of the distance."""
 
-    stretch: float = 0.05  # of an object's depth as a whole
-    seen_side: float = 0.015
-    hidden_side: float = 0.04
-    outline: float = 0.008
+    stretch: float = 0.035  # of an object's depth as a whole
+    seen_side: float = 0.011
+    hidden_side: float = 0.05
+    outline: float = 0.011
     loose_outline: float = 0.04  # along the top of what is not boxy
-    wall: float = 0.12  # metres
+    wall: float = 0.09  # metres
     size: float = 1.0  # times the category's own
-    trimmed: float = 3.0  # percent of the points that may lie outside each side
+    trimmed: float = 2.0  # percent of the points that may lie outside each side
 
 
-ERRORS = Errors()
+PREDICTED = Errors()
+MEASURED = Errors(stretch=0.003, seen_side=0.003, hidden_side=0.01, trimmed=1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def turned_axes(yaw: float) -> Array:
     return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
 
-def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Errors = ERRORS) -> Extent:
+def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Errors) -> Extent:
     """The box that agrees best with all the witnesses. It reaches the floor if the object stands there."""
     yaw, build = _yaw(seen.points, seen.normals, walls), BUILDS[seen.category]
     axes = turned_axes(yaw)
@@ -211,13 +212,15 @@ def _wall_claims(ends: Array, low: Array, high: Array, build: Build, errors: Err
 
 
 def _solved(claims: list[_Claim], start: Array) -> tuple[float, Array]:
-    """The cost and the unknowns, by reweighted least squares under a loss that grows linearly when large."""
+    """The cost and the unknowns, by reweighted least squares. A wild claim loses its say; a bound never does."""
     rows = np.array([claim.row / claim.error for claim in claims])
     bounds, unknowns = np.array([claim.at_most for claim in claims]), start
     for step in range(8):
         residuals = rows @ unknowns
-        weighted = rows[:, :-1].T * ((~bounds | (residuals > 0)) / np.hypot(1, residuals))
+        weighted = rows[:, :-1].T * np.where(
+            bounds, (residuals > 0) / np.hypot(1, residuals), 1 / (1 + residuals**2 / 2)
+        )
         best = np.append(np.linalg.solve(weighted @ rows[:, :-1], -weighted @ rows[:, -1]), 1)
         unknowns = best if step < 3 else (best + unknowns) / 2  # a bound may otherwise switch on and off
     residuals = rows @ unknowns
-    return float(np.hypot(1, np.where(bounds, residuals.clip(0), residuals)).sum()), unknowns
+    return float(np.where(bounds, np.hypot(1, residuals.clip(0)), np.log1p(residuals**2 / 2)).sum()), unknowns

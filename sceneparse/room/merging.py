@@ -28,7 +28,7 @@ WEIGHTS = {
 }
 SAME_OBJECT = 2.0  # as in `Evidence.instances`
 _REACH = 0.6  # metres between pieces of one object, where something hides what joins them
-_LARGEST = np.array([np.hypot(*(mean + spread for mean, spread in BUILDS[name][:2])) for name in CATEGORIES])
+_LARGEST = np.array([np.hypot(sum(BUILDS[name].short), sum(BUILDS[name].long)) for name in CATEGORIES])
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import shapely
 from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import FLOOR, Role
-from sceneparse.room.boxes import Extent, Sighting, fit_extent, turned_axes
+from sceneparse.room.boxes import MEASURED, PREDICTED, Extent, Sighting, fit_extent, turned_axes
 from sceneparse.room.frame import PlanFrame
 from sceneparse.room.instances import Instances
 from sceneparse.room.polygons import traced
@@ -26,7 +26,11 @@ def find_objects(
 ) -> tuple[SceneObject, ...]:
     walls = tuple(face for face in faces if isinstance(face, Wall))
     depth, sightings = sight_objects(samples, instances)
-    extents = [fit_extent(sighting, samples.frame.eye, walls) for sighting in sightings]
+    measured = parsed.evidence.measured is not None and parsed.evidence.measured.mean() > 0.5
+    extents = [
+        fit_extent(sighting, samples.frame.eye, walls, MEASURED if measured else PREDICTED)
+        for sighting in sightings
+    ]
     tops, objects = _tops(parsed, samples, instances, samples.at(depth)), []
     for number, (category, extent) in enumerate(zip(instances.categories, extents, strict=True)):
         support, base = _support(number, extents, tops, parsed, faces, samples.frame)
