@@ -19,6 +19,9 @@ EXPORTS = {
     "json": lambda scene: scene.to_json(),
     "graphml": lambda scene: scene.to_graphml(),
     "glb": lambda scene: scene.to_mesh().export(file_type="glb"),
+    "room": lambda scene: (scene.room.free_floor, scene.objects),
+    "plan": lambda scene: scene.room.to_svg(),
+    "complete glb": lambda scene: scene.to_mesh(complete=True).export(file_type="glb"),
     "mask": lambda scene: scene.mask(0),
     "rectify": lambda scene: scene.rectify(0),
 }

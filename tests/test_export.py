@@ -215,6 +215,7 @@ def test_no_mesh_file_darkens_the_photo(scene, tmp_path):
     files = mesh_files(scene.to_mesh(), tmp_path / "mesh.obj")
     (material,) = (data.decode() for path, data in files.items() if path.suffix == ".mtl")
     assert {float(value) for line in re.findall(r"^Kd (.*)", material, re.M) for value in line.split()} == {1}
+    assert {float(value) for line in re.findall(r"^Ks (.*)", material, re.M) for value in line.split()} == {0}
 
 
 def test_the_diagram_marks_kinds_and_shows_in_a_notebook(scene):

@@ -6,7 +6,18 @@ import shapely
 import trimesh
 
 from sceneparse.core.dense import label_map
-from sceneparse.core.geometry import Array, dot, fit_within, resized, sampled, scaling, size_of, transformed, unit
+from sceneparse.core.geometry import (
+    Array,
+    dot,
+    fit_within,
+    largest,
+    resized,
+    sampled,
+    scaling,
+    size_of,
+    transformed,
+    unit,
+)
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
 from sceneparse.export.gltf import material
@@ -89,14 +100,18 @@ def _texture(points: Array, region: shapely.Geometry, parsed: Parsed, photo: Arr
     if parsed.evidence.bare is not None:
         plain = known & (resized(parsed.evidence.bare, small) > 0.6)
     plain = cv2.erode(plain.view(np.uint8), disc).view(bool)
-    ahead = points[..., 2] > 1e-3
-    pixels = parsed.camera.pixels(np.where(ahead[..., None], points, (0, 0, 1))).clip(-1e4, 1e5)
-    places = transformed(scaling(parsed.size, size_of(photo)), pixels).astype(np.float32)
-    picture = cv2.remap(photo, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    masks = np.pad(np.dstack([known, plain]), ((1, 1), (1, 1), (0, 0)), "edge")
-    masks = sampled(masks, transformed(scaling(parsed.size, small), pixels) + 1)
-    within = ahead & (np.abs((pixels + 0.5) / parsed.size - 0.5) < 0.51).all(-1)
-    known, plain = masks[..., 0] & within, masks[..., 1] & within
+    ahead = points[..., 2:] > 1e-3
+    pixels = parsed.camera.pixels(np.where(ahead, points, (0, 0, 1))).clip(-1e4, 1e5).astype(np.float32)
+    shares = (pixels + 0.5) / np.array(parsed.size, np.float32)
+
+    def looked_up(image: Array, interpolation: int) -> Array:
+        places = shares * np.array(size_of(image), np.float32) - 0.5
+        return cv2.remap(image, places, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+    picture, within = looked_up(photo, cv2.INTER_LINEAR), ahead[..., 0] & (largest(np.abs(shares - 0.5)) < 0.51)
+    known, plain = (
+        looked_up(mask.view(np.uint8), cv2.INTER_NEAREST).view(bool) & within for mask in (known, plain)
+    )
     if not known.any():  # wholly hidden: the colour of the other faces
         return np.full((2, 2, 3), np.median(resized(photo, small)[shown.view(bool) | ~shown.any()], 0), np.uint8)
     return filled_in(picture, known, plain)

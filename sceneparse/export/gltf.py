@@ -17,6 +17,12 @@ _WHITE, _BLACK = (255, 255, 255, 255), (0, 0, 0, 255)
 class PhotoMaterial(PBRMaterial):
     """Shows a picture as it is. trimesh's defaults would multiply it by grey, and give an OBJ a highlight."""
 
+    def copy(self) -> "PhotoMaterial":
+        """Exporters copy materials, and trimesh's own copy would lose this class and the picture's format."""
+        twin = PhotoMaterial()
+        twin._data = dict(self._data)
+        return twin
+
     def to_simple(self) -> SimpleMaterial:
         picture = self.baseColorTexture
         return SimpleMaterial(picture, self.baseColorFactor, ambient=_WHITE, specular=_BLACK, name=self.name)

@@ -138,7 +138,10 @@ def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Erro
     if grounded:
         claims.append(_Claim(_LOW[2] + eye[2] * _ONE[0], 1e-3))
     fits = []
-    for sizes in ((build.short, build.long), (build.long, build.short)):
+    orders = [(build.short, build.long), (build.long, build.short)][
+        :: 1 if high[0] - low[0] < high[1] - low[1] else -1
+    ]
+    for sizes in orders[: 1 + (build.long[0] > 1.3 * build.short[0] and seen.category != "other")]:
         usual = [
             _Claim(_HIGH[k] - _LOW[k] - mean * _ONE[0], spread * errors.size)
             for k, (mean, spread) in enumerate(sizes)
@@ -221,6 +224,8 @@ def _solved(claims: list[_Claim], start: Array) -> tuple[float, Array]:
             bounds, (residuals > 0) / np.hypot(1, residuals), 1 / (1 + residuals**2 / 2)
         )
         best = np.append(np.linalg.solve(weighted @ rows[:, :-1], -weighted @ rows[:, -1]), 1)
+        if np.abs(best - unknowns).max() < 0.004:
+            break
         unknowns = best if step < 3 else (best + unknowns) / 2  # a bound may otherwise switch on and off
     residuals = rows @ unknowns
     return float(np.where(bounds, np.hypot(1, residuals.clip(0)), np.log1p(residuals**2 / 2)).sum()), unknowns
