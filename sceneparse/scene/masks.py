@@ -1,86 +1,203 @@
-"""A soft mask of a surface's own material, which follows the photo's edges."""
+"""Soft masks of each surface's own material.
+
+The evidence says roughly where a material is. A watershed moves its outline onto the photo's edges, and a
+guided filter gives those edges their opacity at full size.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_dilation
+from skimage.morphology import skeletonize
 
-from sceneparse.core.dense import label_map
-from sceneparse.core.geometry import Array, dot, fit_within, means_by_label, resized, size_of
+from sceneparse.core.classes import CHANNEL, CLASS_ROLES
+from sceneparse.core.dense import label_map, margin_map
+from sceneparse.core.geometry import Array, Size, resized, resized_labels, scaling, size_of, size_with_area
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.records import Role, Surface
+from sceneparse.core.records import OBJECT, Role, Surface
+from sceneparse.scene.guided_filter import GuidedFilter
 
-_SIDE = 1024
-_REACH = 0.012  # how far an outline may be from the true edge, in longer sides
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_LIGHTNESS = 0.45  # shading changes lightness far more than hue
+_FLOOD_PIXELS, _FILTER_PIXELS = 560 * 420, 960 * 720
+_SURE, _THIN_SURE = 0.65, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
+_SLACK = 0.012  # how far the evidence's edges may be from the photo's, in longer sides
+_RADIUS, _NOISE = 3, 6.0  # of the guided filter
+_CONTRAST = 2.0  # cuts off the faint halo that the filter leaves
+_REACH = 0.02  # how far an object may stand out of its polygon, in longer sides
+_CARPET = 0.8  # a rug that hides this share of the floor is the flooring
+_OVERHEAD = {Role.WALL: Role.CEILING, Role.CEILING: Role.WALL}
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class _Material:
+    """What the surfaces of one role are made of, wherever it shows."""
+
+    opacity: Array  # uint8, at the photo's size
+    present: Array  # bool, at the working size: true wherever `opacity` may be above zero
+    owners: Array  # at the working size: the nearest surface of the role
+
+
+class Masks:
+    """The masks of one scene. Surfaces of one role share one refined map, which they divide among them."""
+
+    def __init__(self, parsed: Parsed, photo: Array) -> None:
+        self._parsed, self._photo = parsed, photo
+        self._size = min(size_with_area(parsed.size, _FILTER_PIXELS), parsed.size)
+        self._materials: dict[Role, _Material] = {}
+
+    def __call__(self, surface: Surface) -> Array:
+        """(height, width) float32 from 0 to 1."""
+        mask = np.zeros(self._photo.shape[:2], np.float32)
+        if surface.role == Role.MARGIN:
+            return mask
+        if surface.role not in self._materials:
+            self._materials[surface.role] = self._material(surface.role)
+        material = self._materials[surface.role]
+        # Blurring and enlarging are linear, so the shares of neighbours still sum to one.
+        share = cv2.GaussianBlur((material.owners == surface.id).astype(np.float32), (3, 3), 0.6)
+        shown = cv2.dilate((material.present & (share > 0)).view(np.uint8), _NEIGHBOURS)
+        if shown.any():
+            window, share = _enlarged_within(share, cv2.boundingRect(shown), self._parsed.size)
+            mask[window] = cv2.multiply(share, material.opacity[window], scale=1 / 255, dtype=cv2.CV_32F)
+            np.minimum(mask[window], 1, out=mask[window])
+        return mask
+
+    @cached_property
+    def _labels(self) -> Array:
+        return label_map(self._parsed, self._size)
+
+    @cached_property
+    def _guide(self) -> Array:
+        return resized(self._photo, self._size)
+
+    @cached_property
+    def _relief(self) -> Array:
+        return cv2.GaussianBlur(resized(self._guide, size_with_area(self._size, _FLOOD_PIXELS)), (0, 0), 0.9)
+
+    @cached_property
+    def _filter(self) -> GuidedFilter:
+        return GuidedFilter(self._guide, _RADIUS, _NOISE)
+
+    @cached_property
+    def _margins(self) -> Array | None:
+        if len(self._parsed.solid_surfaces) == len(self._parsed.surfaces):
+            return None
+        return margin_map(self._parsed, label_map(self._parsed, self._parsed.size))
+
+    def _material(self, role: Role) -> _Material:
+        outside = np.array([surface.role != role for surface in self._parsed.surfaces])[self._labels]
+        distance, nearest = cv2.distanceTransformWithLabels(
+            outside.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        owners = np.append(-1, self._labels[~outside])[nearest]  # OpenCV numbers the seeds from 1, row by row
+        values = _probability(self._parsed, role, self._labels, distance)
+        seeds = _seeds(resized(values, size_of(self._relief)))
+        if role in _OVERHEAD:
+            seeds = np.where((stated := self._cornice_seeds(role)) > 0, stated, seeds)
+        coefficients = self._filter.coefficients(resized(_flooded(seeds, self._relief), self._size))
+        values = _steepened(self._filter.applied(coefficients))
+        opacity = _at_full_size(values, coefficients, self._photo)
+        if self._margins is not None:
+            opacity[self._margins] = 0
+        return _Material(opacity, cv2.dilate(values, _NEIGHBOURS, iterations=2) > 0, owners)
+
+    def _cornice_seeds(self, role: Role) -> Array:
+        """Where bare wall meets bare ceiling the photo may show no edge, but the polygons have a straight one."""
+        size, classes = size_of(self._relief), self._parsed.evidence.classes
+        labels, other = resized_labels(self._labels, size), _OVERHEAD[role]
+        theirs, own = (
+            np.array([s.role == r for s in self._parsed.surfaces], np.uint8)[labels] for r in (other, role)
+        )
+        near = cv2.dilate(own, _disc(size), iterations=2) & cv2.dilate(theirs, _disc(size), iterations=2)
+        if classes is not None:
+            near &= resized(classes[..., CHANNEL[role]] + classes[..., CHANNEL[other]], size) > _SURE
+        return near * (cv2.erode(theirs, _NEIGHBOURS) + 2 * cv2.erode(own, _NEIGHBOURS))
+
+
+def _probability(parsed: Parsed, role: Role, labels: Array, distance: Array) -> Array:
+    """That each pixel shows the role's own material. `distance` is in pixels from the role's polygons."""
+    evidence, size, inside = parsed.evidence, size_of(labels), (distance == 0).astype(np.float32)
+    if (classes := evidence.classes) is None:
+        if role == Role.OBJECT or evidence.bare is None:
+            return inside
+        return inside * _relative_bareness(resized(evidence.bare, size), labels, distance == 0)
+    if role == Role.OBJECT:
+        # Within its polygon a picture or a door is the object too; beside it, only furniture is.
+        own = 1 - classes[..., : CHANNEL["ceiling"] + 1].sum(-1)
+        furniture = classes[..., np.equal(CLASS_ROLES, OBJECT)].sum(-1)
+        beside = resized(furniture, size) * (distance < _REACH * max(size))
+        return np.where(distance == 0, resized(own, size), beside)
+    own, rug = classes[..., CHANNEL[role]], classes[..., CHANNEL["rug"]]
+    if role == Role.FLOOR and rug.sum() > _CARPET * (own + rug).sum():
+        own = own + rug
+    return resized(np.ascontiguousarray(own), size)
+
+
+def _relative_bareness(bare: Array, labels: Array, wanted: Array) -> Array:
+    """`bare` over its level on the barest tenth of each surface, which a carpet or a tiled wall keeps low."""
+    levels = np.ones(labels.max() + 1, np.float32)
+    for label in np.unique(labels[wanted]):
+        levels[label] = max(0.1, np.percentile(bare[labels == label], 90))
+    return np.minimum(bare / levels[labels], 1)
+
+
+def _disc(size: Size) -> Array:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_SLACK * max(size)) + 1,) * 2)
+
+
+def _seeds(probability: Array) -> Array:
+    """2 well inside the material, 1 well outside it, and 0 where the photo is to decide."""
+    seeds, disc = np.zeros(probability.shape, np.int32), _disc(size_of(probability))
+    for number, side in enumerate((1 - probability, probability), 1):
+        broad = cv2.erode((side > _SURE).view(np.uint8), disc)
+        # Erosion leaves nothing of a chair's leg, so its middle line is a seed.
+        thin = (side > _THIN_SURE) & (cv2.dilate(broad, disc, iterations=2) == 0)
+        seeds[(broad > 0) | skeletonize(thin)] = number
+    return seeds
+
+
+def _flooded(seeds: Array, relief: Array) -> Array:
+    """0 or 1: a watershed from the two kinds of seed, which meet at the strongest edge between them."""
+    # OpenCV spends the outermost pixels, and a line between the basins, on borders.
+    padded = [cv2.copyMakeBorder(array, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for array in (relief, seeds)]
+    basins = cv2.watershed(*padded)[1:-1, 1:-1]
+    return np.where(basins < 0, 0.5, basins == 2).astype(np.float32)
+
+
+def _steepened(values: Array) -> Array:
+    return np.clip((values - 0.5) * _CONTRAST + 0.5, 0, 1)
+
+
+def _at_full_size(values: Array, coefficients: list[Array], photo: Array) -> Array:
+    """Uint8 `values` at the photo's size. Along their edges the photo's own pixels go through the filter."""
+    levels, size = (values * 255 + 0.5).astype(np.uint8), size_of(photo)
+    if size_of(values) == size:
+        return levels
+    opacity, edges = resized(levels, size), cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+    pixels = np.flatnonzero(cv2.resize(edges, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0)
+    if len(pixels):
+        pixels = np.resize(pixels, (len(pixels) // 4096 + 1, 4096))  # `remap` takes no side over 32,767
+        to_small = scaling(size, size_of(values)).astype(np.float32)
+        y, x = (part.astype(np.float32) for part in np.divmod(pixels, size[0]))
+        places = x * to_small[0, 0] + to_small[0, 2], y * to_small[1, 1] + to_small[1, 2]
+        local = cv2.remap(cv2.merge(coefficients), *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        colours = photo.reshape(-1, 3).take(pixels, 0)
+        filtered = sum((local[..., i] * colours[..., i] for i in range(3)), local[..., 3])
+        opacity.ravel()[pixels] = _steepened(filtered) * 255 + 0.5
+    return opacity
+
+
+def _enlarged_within(values: Array, box: tuple[int, ...], size: Size) -> tuple[tuple[slice, slice], Array]:
+    """Where `box` (left, top, width, height) lies once `values` is enlarged to `size`, and what it holds there."""
+    zoom = np.divide(size, size_of(values))
+    left, top = np.floor(zoom * box[:2]).astype(int).tolist()
+    right, bottom = np.minimum(np.ceil(zoom * np.add(box[:2], box[2:])).astype(int), size).tolist()
+    to_small = scaling(size, size_of(values)) @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    part = cv2.warpAffine(values, to_small[:2], (right - left, bottom - top), None, flags, cv2.BORDER_REPLICATE)
+    return np.s_[top:bottom, left:right], part
 
 
 def soft_mask(parsed: Parsed, surface: Surface, photo: Array) -> Array:
-    """Float32 from 0 to 1, at the photo's size."""
-    small = resized(photo, fit_within(size_of(photo), _SIDE)).astype(np.float32) / 255
-    size, labels = size_of(small), label_map(parsed, size_of(small))
-    own, reach = labels == surface.id, max(1.0, _REACH * max(size))
-    core = ~_grown(~own, own, reach / 2)
-    if surface.role != Role.OBJECT and parsed.evidence.bare is not None:
-        bare = resized(parsed.evidence.bare, size)
-        core &= bare >= 0.75 * np.percentile(bare[own], 90) if own.any() else own
-    core = core if core.any() else own
-    lab = cv2.cvtColor(_blur(small, 0.6), cv2.COLOR_RGB2LAB) * np.array([_LIGHTNESS, 1, 1], np.float32)
-    likeness = _likeness(lab, core, reach)
-    # The material spreads from the core until an edge stops it. It may cross the outline a little,
-    # except into floor, wall or ceiling, which can have the same paint and no edge between.
-    objects = np.array([other.role == Role.OBJECT for other in parsed.surfaces])[labels]
-    allowed = _grown(own, objects, reach) & (likeness > 0.3)
-    slope = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, _CROSS).sum(-1)
-    even = slope < 2 + 3 * np.median(slope[core]) if core.any() else own
-    count, fields = cv2.connectedComponents((allowed & even).view(np.uint8), connectivity=4)
-    trusted = means_by_label(fields, core, count)[:, 0] > 0.5  # not a framed picture that the core laps into
-    rough = likeness * _grown(_grown(core & (fields > 0) & trusted[fields], fields > 0, 4 * reach), allowed, 3)
-    slopes, intercepts = _local_linear_fit(small, rough.astype(np.float32))
-    mask = resized(intercepts, size_of(photo)).copy()
-    for channel in range(3):
-        mask += resized(slopes[..., channel] / 255, size_of(photo)) * photo[..., channel]
-    return np.clip(mask * 1.2 - 0.1, 0, 1, out=mask)
-
-
-def _grown(seeds: Array, through: Array, pixels: float) -> Array:
-    return binary_dilation(seeds, iterations=max(1, round(pixels)), mask=through)
-
-
-def _blur(array: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(array, (0, 0), sigma)
-
-
-def _likeness(lab: Array, core: Array, reach: float) -> Array:
-    """How near each colour is to that of the core around it, measured by the core's own variation."""
-    if not core.any():
-        return np.ones(core.shape, np.float32)
-    coarse = max(2, core.shape[1] // 8), max(2, core.shape[0] // 8)
-    likeness = np.ones(core.shape, np.float32)
-    for spread in (8, 3, 1.5):  # wide at first, so that a picture cannot vouch for itself
-        weights = (core * likeness**2)[..., None]
-        sums = resized(np.dstack([lab * weights, weights]), coarse)
-        sums = _blur(sums, spread * reach / 8) + 0.02 * _blur(sums, reach) + 1e-4 * sums.mean((0, 1))
-        difference = lab - resized(sums[..., :3] / sums[..., 3:].clip(1e-12), size_of(core))
-        distance = np.sqrt(dot(difference, difference))
-        allowed = 3.5 * np.median(distance[core]) + 2 + 0.6 * spread
-        likeness = (2.5 - 1.5 * distance / allowed).clip(0, 1).astype(np.float32)
-    return likeness
-
-
-def _local_linear_fit(guide: Array, target: Array) -> tuple[Array, Array]:
-    """The guided filter's coefficients (He, Sun and Tang 2010): `target` as a local function of colour."""
-
-    def mean(array: Array) -> Array:
-        return cv2.blur(array.reshape(*target.shape, -1), (5, 5)).reshape(array.shape)
-
-    colour, level = mean(guide), mean(target)
-    covariance = mean(guide * target[..., None]) - colour * level[..., None]
-    varies = np.abs(covariance).max(-1) > 1e-6
-    spread = (
-        mean(guide[..., :, None] * guide[..., None, :])[varies]
-        - colour[varies][..., None] * colour[varies][:, None]
-    )
-    slopes = np.zeros_like(guide)
-    slopes[varies] = np.linalg.solve(spread + 2e-4 * np.eye(3), covariance[varies][..., None])[..., 0]
-    return mean(slopes), mean(level - dot(slopes, colour))
+    return Masks(parsed, photo)(surface)

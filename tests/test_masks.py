@@ -1,0 +1,129 @@
+"""Masks of a drawn room: two walls, a floor, a rug, a picture, and a pole that the polygons missed."""
+
+from dataclasses import replace
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+
+from sceneparse import CLASSES, Evidence, Role
+from sceneparse.core.geometry import resized
+from sceneparse.scene.guided_filter import GuidedFilter
+from sceneparse.scene.masks import Masks
+
+SIZE = 1600, 1200
+# Later ones are in front: class, (left, top, right, bottom), colour.
+THINGS = [
+    ("wall", (0, 0, 1600, 900), (200, 190, 170)),
+    ("floor", (0, 900, 1600, 1200), (110, 70, 40)),
+    ("rug", (203, 1001, 602, 1150), (40, 60, 140)),
+    ("picture", (201, 203, 402, 405), (60, 140, 60)),
+    ("cabinet", (1203, 602, 1600, 900), (240, 240, 250)),
+    ("lamp", (601, 300, 622, 900), (30, 30, 30)),
+]
+LEFT, RIGHT, FLOOR, CABINET = range(4)
+
+
+def box(left, top, right, bottom):
+    return shapely.box(left - 0.5, top - 0.5, right - 0.5, bottom - 0.5)
+
+
+@cache
+def drawing():
+    photo, classes = np.zeros((*SIZE[::-1], 3)), np.zeros(SIZE[::-1], int)
+    for name, (left, top, right, bottom), colour in THINGS:
+        photo[top:bottom, left:right], classes[top:bottom, left:right] = colour, CLASSES.index(name)
+    photo[100:250, 900:1100] = 250, 245, 225  # a patch of sun
+    return (photo + np.random.default_rng(0).normal(0, 1.5, photo.shape)).clip(0, 255).astype(np.uint8), classes
+
+
+def shows(*names):
+    return np.isin(drawing()[1], [CLASSES.index(name) for name in names])
+
+
+def blurred(truth):
+    """As a network gives it: small, soft and never sure."""
+    return cv2.GaussianBlur(resized(truth.astype("f"), (288, 216)), (0, 0), 1) * 0.85 + 0.15 / len(CLASSES)
+
+
+@pytest.fixture(scope="module")
+def parsed(scene):
+    cabinet = box(1150, 550, 1600, 900)  # too large
+    polygons = box(0, 0, 800, 900), box(800, 0, 1600, 900) - cabinet, box(0, 900, *SIZE), cabinet
+    roles = Role.WALL, Role.WALL, Role.FLOOR, Role.OBJECT
+    surfaces = [replace(scene.surfaces[0], id=n, polygon=polygons[n], role=roles[n]) for n in range(4)]
+    evidence = Evidence(scene.evidence.normals, classes=np.dstack([blurred(shows(name)) for name in CLASSES]))
+    return replace(scene._parsed, size=SIZE, surfaces=tuple(surfaces), borders={}, evidence=evidence)
+
+
+def masks_of(parsed, **maps):
+    masks = Masks(replace(parsed, evidence=replace(parsed.evidence, **maps)), drawing()[0])
+    return [masks(surface) for surface in parsed.surfaces]
+
+
+def worst_error(mask, truth, beyond):
+    """Among the pixels that are more than `beyond` from the true edge."""
+    near = cv2.morphologyEx(truth.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2 * beyond + 1,) * 2, np.uint8))
+    return np.percentile(np.abs(mask - truth)[near == 0], 99.98)
+
+
+def test_masks_are_crisp_and_hold_just_their_own_material(parsed):
+    masks = masks_of(parsed)
+    assert all(m.shape == SIZE[::-1] and m.dtype == np.float32 and m.min() >= 0 and m.max() <= 1 for m in masks)
+    assert worst_error(masks[LEFT] + masks[RIGHT], shows("wall"), 1) < 0.1  # so their corner has no seam
+    assert worst_error(masks[FLOOR], shows("floor"), 1) < 0.1
+    assert worst_error(masks[CABINET], shows("cabinet"), 1) < 0.1  # the lamp is too far from its polygon
+    assert not masks[LEFT][:, 804:].any() and not masks[RIGHT][:, :796].any()
+
+
+def test_a_rug_from_wall_to_wall_is_the_flooring(parsed):
+    classes, floor, rug = parsed.evidence.classes.copy(), CLASSES.index("floor"), CLASSES.index("rug")
+    classes[..., rug], classes[..., floor] = blurred(shows("floor", "rug")), 0.01
+    assert worst_error(masks_of(parsed, classes=classes)[FLOOR], shows("floor", "rug"), 1) < 0.1
+
+
+def test_fewer_maps_fall_back_on_bareness_and_then_on_the_polygon(parsed):
+    left = masks_of(parsed, classes=None, bare=0.3 * blurred(shows("wall", "floor")))[LEFT]
+    assert worst_error(left[:, :780], shows("wall")[:, :780], 2) < 0.1
+    areas = [mask.sum() for mask in masks_of(parsed, classes=None)]
+    assert areas == pytest.approx([surface.polygon.area for surface in parsed.surfaces], rel=0.03)
+
+
+def test_margins_get_nothing(parsed):
+    bar = box(0, 0, 100, 1200)
+    surfaces = [replace(surface, polygon=surface.polygon - bar) for surface in parsed.surfaces]
+    masks = masks_of(
+        replace(parsed, surfaces=(*surfaces, replace(surfaces[0], id=4, polygon=bar, role=Role.MARGIN)))
+    )
+    assert not masks[4].any() and not sum(masks)[:, :100].any() and masks[LEFT][:890, 100:190].min() > 0.99
+
+
+def test_the_guided_filter_is_a_ridge_regression_in_each_window():
+    random = np.random.default_rng(0)
+    guide, values = random.integers(0, 256, (5, 5, 3), np.uint8), random.random((5, 5), np.float32)
+    fits = []
+    for top, left in np.ndindex(3, 3):
+        colours, targets = (
+            guide[top : top + 3, left : left + 3].reshape(9, 3),
+            values[top : top + 3, left : left + 3].ravel(),
+        )
+        centred = colours - colours.mean(0)
+        slopes = np.linalg.solve(centred.T @ centred / 9 + 10**2 * np.eye(3), centred.T @ targets / 9)
+        fits.append(targets.mean() + slopes @ (guide[2, 2] - colours.mean(0)))
+    guided = GuidedFilter(guide, 1, 10)
+    assert guided.applied(guided.coefficients(values))[2, 2] == pytest.approx(np.mean(fits), abs=1e-4)
+
+
+def test_a_wall_meets_a_ceiling_of_its_own_colour_along_their_polygons(parsed):
+    rows, columns = np.indices(SIZE[::-1])
+    above, classes = rows < 70 + 12 * np.sin(columns / 40), parsed.evidence.classes.copy()  # the evidence wavers
+    classes[..., CLASSES.index("ceiling")] = blurred(above)
+    classes[..., CLASSES.index("wall")] = blurred(shows("wall") & ~above)
+    top = box(0, 0, 1600, 70)
+    surfaces = [replace(surface, polygon=surface.polygon - top) for surface in parsed.surfaces]
+    surfaces.append(replace(surfaces[0], id=4, polygon=top, role=Role.CEILING))
+    masks = masks_of(replace(parsed, surfaces=tuple(surfaces)), classes=classes)
+    assert worst_error((masks[LEFT] + masks[RIGHT])[:95], rows[:95] >= 70, 8) < 0.1
+    assert worst_error(masks[4], rows < 70, 8) < 0.1
