@@ -197,7 +197,3 @@ def _enlarged_within(values: Array, box: tuple[int, ...], size: Size) -> tuple[t
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     part = cv2.warpAffine(values, to_small[:2], (right - left, bottom - top), None, flags, cv2.BORDER_REPLICATE)
     return np.s_[top:bottom, left:right], part
-
-
-def soft_mask(parsed: Parsed, surface: Surface, photo: Array) -> Array:
-    return Masks(parsed, photo)(surface)

@@ -26,7 +26,7 @@ from sceneparse.room.records import SceneObject
 from sceneparse.room.scale import with_known_scale
 from sceneparse.scene import flattening
 from sceneparse.scene.graph import surface_graph
-from sceneparse.scene.masks import soft_mask
+from sceneparse.scene.masks import Masks
 from sceneparse.scene.room import Room
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from sceneparse.export.rendering import Diagram
 
 Frame = Literal["camera", "room"]
-_RECOMPUTED = "image", "labels", "normals", "depth", "confidence", "room"  # too large to pickle
+_RECOMPUTED = "image", "labels", "normals", "depth", "confidence", "room", "_masks"  # too large to pickle
 
 
 class Scene:
@@ -173,8 +173,21 @@ class Scene:
         return Image.fromarray(flattening.straight_on(self._parsed, self._own(surface), photo, scale))
 
     def mask(self, surface: Surface | int) -> Array:
-        """(height, width) float32 from 0 to 1, without the pictures, windows and thin things on the surface."""
-        return soft_mask(self._parsed, self._own(surface), self._pixels() if self.image is None else self.image)
+        """(height, width) float32 from 0 to 1: the opacity of a surface's own material.
+
+        For a wall, floor or ceiling that is the bare material nearest to it, without doors, windows,
+        pictures, rugs and furniture, and it may reach past the surface's polygon. A wall-to-wall rug
+        is floor. The masks of one role add up to at most 1, and a margin's is 0.
+
+        Args:
+            surface: a `Surface` or its id.
+
+        Example:
+            >>> scene.mask(scene.floor).shape == scene.labels.shape
+            True
+        """
+        own = self._own(surface)
+        return self._masks(own)
 
     def standing_on(self, surface: Surface | int) -> tuple[Surface, ...]:
         """The surfaces of the objects that stand on a floor, table or shelf: those whose `support` it is.
@@ -311,6 +324,10 @@ class Scene:
     def save(self, path: PathLike) -> None:
         """Writes JSON that `sceneparse.load` reads: everything but the photo and the cell graph."""
         write_file(path, self.to_json())
+
+    @cached_property
+    def _masks(self) -> Masks:
+        return Masks(self._parsed, self._pixels() if self.image is None else self.image)
 
     @property
     def _named(self) -> Parsed:
