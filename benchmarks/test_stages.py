@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -43,7 +44,7 @@ def test_structural_edges(timed, photos):
     timed(lambda: sceneparse.structural_edges(photos["0.3MP"]))
 
 
-@pytest.mark.parametrize("fit", [fit_axes, fit_lens], ids=["axes", "lens"])
+@pytest.mark.parametrize("fit", [fit_axes, partial(fit_lens, size=(512, 384))], ids=["axes", "lens"])
 def test_vanishing_points(timed, view, fit):
     def find():
         seen = observe(detect_segments(view.photo.working), view.evidence.normals, None)

@@ -21,6 +21,7 @@ from sceneparse.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sceneparse.batch.parsing import Shot, parse_many
+    from sceneparse.camera.files import Calibration, read_calibration
     from sceneparse.core.distortion import Distortion
     from sceneparse.core.records import Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface
     from sceneparse.evidence.structural.edges import StructuralEdges, structural_edges
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 # These are imported on first use, so that `import sceneparse` and `--help` are instant.
 _HOMES = {
     "batch.parsing": ("Shot", "parse_many"),
+    "camera.files": ("Calibration", "read_calibration"),
     "core.distortion": ("Distortion",),
     "core.records": ("Border", "Camera", "Evidence", "Facing", "Kind", "Role", "Solution", "Surface"),
     "evidence.structural.edges": ("StructuralEdges", "structural_edges"),
@@ -46,10 +48,11 @@ _HOMES = {
 }
 
 __all__ = [
-    "CLASSES", "Border", "Box", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence", "Face", "Facing",
-    "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scene", "SceneFileError", "SceneObject",
-    "SceneParseError", "Settings", "Shot", "Solution", "SolverError", "StructuralEdges", "Surface", "Wall",
-    "__version__", "decode", "load", "parse", "parse_many", "read_depth", "solve", "structural_edges",
+    "CLASSES", "Border", "Box", "Calibration", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence",
+    "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scene", "SceneFileError",
+    "SceneObject", "SceneParseError", "Settings", "Shot", "Solution", "SolverError", "StructuralEdges", "Surface",
+    "Wall", "__version__", "decode", "load", "parse", "parse_many", "read_calibration", "read_depth", "solve",
+    "structural_edges",
 ]  # fmt: skip
 
 

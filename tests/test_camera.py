@@ -45,11 +45,12 @@ def test_straightened_verticals_move_the_principal_point():
     assert pytest.approx(K, abs=15) == sceneparse.parse(shown.image).camera.K
 
 
-def tagged(image, millimetres, stated_size):
+def tagged(image, millimetres, stated_size, zoom=1.0):
     exif = Image.Exif()
     tags = exif.get_ifd(ExifTags.IFD.Exif)
     tags[ExifTags.Base.FocalLengthIn35mmFilm] = millimetres
     tags[ExifTags.Base.ExifImageWidth], tags[ExifTags.Base.ExifImageHeight] = stated_size
+    tags[ExifTags.Base.DigitalZoomRatio] = zoom
     Image.fromarray(image).save(data := io.BytesIO(), "JPEG", quality=95, exif=exif)
     return data.getvalue()
 
@@ -63,6 +64,18 @@ def test_exif_is_used_for_a_resized_copy(room):
 @pytest.mark.parametrize(("millimetres", "stated_size"), [(23, (6000, 4000)), (13, (4000, 3000))])
 def test_exif_left_over_from_a_crop_is_not(room, millimetres, stated_size):
     assert sceneparse.parse(tagged(room.image, millimetres, stated_size)).camera.source == "estimated"
+
+
+@pytest.mark.parametrize("millimetres", [23, 12])
+def test_the_picture_decides_whether_a_tag_includes_the_digital_zoom(room, millimetres):
+    camera = sceneparse.parse(tagged(room.image, millimetres, (4000, 3000), 23 / 12)).camera
+    assert camera.source == "exif" and camera.K[0, 0] == pytest.approx(23 * 600 / 43.27, rel=1e-3)
+
+
+def test_a_large_jpeg_and_its_pixels_give_the_same_metres(room):
+    Image.fromarray(room.image).resize((1900, 1425), Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG")
+    first, second = sceneparse.parse(file.getvalue()), sceneparse.parse(np.asarray(Image.open(file)))
+    assert np.median(first.depth / second.depth) == pytest.approx(1, abs=0.01)
 
 
 def test_fov_is_horizontal(room):

@@ -127,3 +127,10 @@ def test_a_known_height_sets_the_scale_also_when_decoded_again(room):
 def test_impossible_knowledge_is_refused(room, options):
     with pytest.raises(sceneparse.InputError, match=next(iter(options))):
         sceneparse.parse(room.image, **options)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_photo_stored_sideways_with_no_tag(room, predicted, turns):
+    scene = sceneparse.parse(np.rot90(room.image, turns))
+    assert degrees_between(scene.camera.axes[1], turned(predicted.camera.axes[1], turns)) < 1
+    assert np.median(np.abs(scene.depth / np.rot90(predicted.depth, turns) - 1)) < 0.03 and not scene.doubts

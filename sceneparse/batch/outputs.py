@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sceneparse.batch.receipts import Place
-from sceneparse.core.errors import SceneParseError
+from sceneparse.core.errors import InputError, SceneParseError
 from sceneparse.core.settings import Settings
 from sceneparse.core.version import VERSION
 
 if TYPE_CHECKING:
+    from sceneparse.core.distortion import Distortion
+    from sceneparse.intake.known import SharedLens
     from sceneparse.scene import Scene
 
 DEFAULT = (".overlay.png", ".plan.svg", ".graph.svg", ".graph.dot", ".json")
@@ -23,7 +25,15 @@ MESHES = {"glb": ".glb", "ply": ".ply", "obj": ".obj/mesh.obj"}
 class Options:
     suffixes: tuple[str, ...]
     fov: float | None
-    intrinsics: tuple[float, ...] | None  # fx, fy, cx, cy
+    intrinsics: tuple[float, ...] | None  # K, row by row
+    calibrated_size: tuple[int, int] | None
+    distortion: "Distortion | None"
+    lens: "SharedLens | None"
+    up: tuple[float, ...] | None
+    ceiling_height: float | None
+    complete: bool
+    detail: str
+    check_inputs: bool
     depth_scale: float | None
     camera_height: float | None
     evidence: str
@@ -50,7 +60,7 @@ class Job:
 class Report:
     place: Place  # where the outputs are
     summary: str
-    reliability: float
+    doubts: tuple[str, ...]
     skipped: bool = False
 
 
@@ -68,16 +78,16 @@ def _run(job: Job, threads: int) -> Report:
     if (receipt.get("key"), receipt.get("pinned")) == (key, options.pinned) and job.place.is_whole(
         options.suffixes
     ):
-        return Report(job.place, receipt["summary"], receipt["reliability"], skipped=True)
+        return Report(job.place, receipt["summary"], tuple(receipt["doubts"]), skipped=True)
     scene = _parse(job, threads)
     contents = {
         suffix: content.encode() if isinstance(content, str) else content
         for wanted in options.suffixes
-        for suffix, content in _contents(scene, wanted, options.pinned)
+        for suffix, content in _contents(scene, wanted, options)
     }
-    summary, reliability = _summary(scene), scene.reliability
-    place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, reliability=reliability)
-    return Report(place, summary, reliability)
+    summary = _summary(scene)
+    place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, doubts=scene.doubts)
+    return Report(place, summary, scene.doubts)
 
 
 def _scene_key(job: Job) -> str:
@@ -93,44 +103,43 @@ def _scene_key(job: Job) -> str:
 
 
 def _parse(job: Job, threads: int) -> "Scene":
-    from sceneparse.photo.depth import read_depth
-    from sceneparse.pipeline import parse
+    from sceneparse.intake.known import checked_known
+    from sceneparse.photo import read_depth, read_photo
+    from sceneparse.pipeline import parse_photo
 
-    options, K = job.options, None
-    if options.intrinsics:
-        fx, fy, cx, cy = options.intrinsics
-        K = [[fx, 0, cx], [0, fy, cy], [0.0, 0.0, 1.0]]
-    height = options.camera_height or Settings.camera_height
+    options = job.options
+    settings = Settings(threads=threads, provider=options.provider, check_inputs=options.check_inputs)
     try:
-        scene = parse(
-            job.photo,
-            intrinsics=K,
-            fov=options.fov,
-            depth=read_depth(job.depth, options.depth_scale) if job.depth else None,
-            evidence=options.evidence,
-            model=options.model,
-            settings=Settings(threads=threads, provider=options.provider, camera_height=height),
-        )
-        return scene.rescaled(camera_height=height) if options.camera_height else scene
+        photo = read_photo(job.photo)
+        if options.check_inputs and options.calibrated_size and options.calibrated_size != photo.size:
+            raise InputError(
+                "it is {}x{}, but the calibration is for {}x{}; ".format(*photo.size, *options.calibrated_size)
+                + "scale fx, fy, cx and cy to it, or calibrate at this size"
+            )
+        depth = read_depth(job.depth, options.depth_scale) if job.depth else None
+        camera = options.intrinsics, options.fov, options.distortion
+        known = checked_known(photo.size, *camera, options.up, options.camera_height, depth, options.lens)
+        scene = parse_photo(photo, known, options.detail, options.evidence, options.model, settings)
+        return scene.rescaled(ceiling_height=options.ceiling_height) if options.ceiling_height else scene
     except SceneParseError as error:
         raise error if str(error).startswith(str(job.photo)) else type(error)(f"{job.photo}: {error}") from None
 
 
-def _contents(scene: "Scene", suffix: str, pinned: bool) -> Iterator[tuple[str, bytes | str]]:
+def _contents(scene: "Scene", suffix: str, options: Options) -> Iterator[tuple[str, bytes | str]]:
     """The files of one output, by suffix. An OBJ has several."""
     from sceneparse.export import images
 
     if suffix in MESHES.values():
         from sceneparse.export.mesh import mesh_files
 
-        for path, content in mesh_files(scene.to_mesh(), Path(f"stem{suffix}")).items():
+        for path, content in mesh_files(scene.to_mesh(complete=options.complete), Path(f"stem{suffix}")).items():
             yield path.as_posix().removeprefix("stem"), content
         return
     yield suffix, {
         ".overlay.png": lambda: images.png(scene.draw()),
         ".plan.svg": lambda: scene.room.to_svg(),
-        ".graph.svg": lambda: scene.to_graphviz(pinned).pipe("svg"),
-        ".graph.dot": lambda: scene.to_graphviz(pinned).source,
+        ".graph.svg": lambda: scene.to_graphviz(options.pinned).pipe("svg"),
+        ".graph.dot": lambda: scene.to_graphviz(options.pinned).source,
         ".graphml": scene.to_graphml,
         ".json": scene.to_json,
         ".labels.png": lambda: images.png(images.label_image(scene.labels)),

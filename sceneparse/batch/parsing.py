@@ -2,31 +2,45 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from loky import cpu_count
 from numpy.typing import ArrayLike
 
 from sceneparse.batch.running import run_in_order
+from sceneparse.batch.sharing import SAMPLE, shared_lens
+from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError, SceneParseError
 from sceneparse.core.files import PathLike
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.custom import EvidenceFunction
-from sceneparse.photo.reading import ImageInput, name_of, portable
-from sceneparse.pipeline import parse
+from sceneparse.intake.known import SharedLens, checked_known
+from sceneparse.photo.reading import ImageInput, name_of, portable, read_photo
+from sceneparse.pipeline import parse_photo
 from sceneparse.scene import Scene
 
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A photo with its own camera and depth, as `parse` takes them."""
+    """A photo with what is known of it alone. Each field is as in `parse`.
+
+    Example:
+        >>> shot = sceneparse.Shot("docs/room.jpg", fov=72, up=(0, -1, -0.2), camera_height=1.5)
+        >>> print(shot)
+        docs/room.jpg
+    """
 
     image: ImageInput
     intrinsics: ArrayLike | None = None
     fov: float | None = None
     depth: ArrayLike | PathLike | None = None
+    distortion: ArrayLike | Distortion | None = None
+    up: ArrayLike | None = None
+    camera_height: float | None = None
 
     def __str__(self) -> str:
         return name_of(self.image)
@@ -39,6 +53,11 @@ def parse_many(
     jobs: int | None = None,
     intrinsics: ArrayLike | None = None,
     fov: float | None = None,
+    distortion: ArrayLike | Distortion | None = None,
+    up: ArrayLike | None = None,
+    camera_height: float | None = None,
+    same_lens: bool = False,
+    detail: str = "fine",
     evidence: str | EvidenceFunction = "network",
     model: PathLike | None = None,
     settings: Settings = Settings(),  # noqa: B008 (it is frozen)
@@ -50,8 +69,16 @@ def parse_many(
         executor: any `concurrent.futures` executor, such as Dask's `client.get_executor()`.
             By default, local processes.
         jobs: how many photos are parsed at once; by default, the cores of this machine.
-        intrinsics, fov: the camera of every photo that does not bring its own.
-        evidence, model, settings: as in `parse`. Each parse gets one thread unless the settings say more.
+        intrinsics, fov, distortion: the camera of every photo that does not bring its own.
+        up, camera_height: likewise.
+        same_lens: whether the photos with no stated camera were all taken through one lens, uncropped
+            and at one zoom. They then share one estimate of it, made from the first 16.
+        detail, evidence, model, settings: as in `parse`. Each parse gets one thread unless the settings say more.
+
+    Example:
+        >>> first, second = sceneparse.parse_many(["docs/room.jpg", "missing.jpg"], jobs=1)
+        >>> first.floor.role, type(second).__name__
+        ('floor', 'InputError')
     """
     if isinstance(images, str | bytes) or not isinstance(images, Iterable) or getattr(images, "ndim", 4) == 3:
         raise InputError("parse_many takes an iterable of photos; for one photo, use parse")
@@ -61,15 +88,49 @@ def parse_many(
     def complete(item: ImageInput | Shot) -> Shot:
         shot = item if isinstance(item, Shot) else Shot(item)
         if shot.intrinsics is None and shot.fov is None:
-            shot = replace(shot, intrinsics=intrinsics, fov=fov)
-        # A video reader may reuse its buffers, and a file may be closed, before a worker gets to them.
-        return replace(shot, image=portable(shot.image), depth=portable(shot.depth))
+            own = distortion if shot.distortion is None else shot.distortion
+            shot = replace(shot, intrinsics=intrinsics, fov=fov, distortion=own)
+        shot = replace(
+            shot,
+            up=up if shot.up is None else shot.up,
+            camera_height=camera_height if shot.camera_height is None else shot.camera_height,
+        )
+        # A video reader or an IMU may reuse its buffers, and a file may be closed, before a worker gets to them.
+        return Shot(**{name: portable(value) for name, value in vars(shot).items()})
 
-    work = partial(
-        _parse, evidence=evidence, model=portable(model), settings=replace(settings, threads=settings.threads or 1)
-    )
-    return (result for _, result in run_in_order(work, map(complete, images), executor, jobs or cpu_count()))
+    settings, jobs = replace(settings, threads=settings.threads or 1), jobs or cpu_count()
+    options: dict[str, Any] = {"evidence": evidence, "model": portable(model), "settings": settings}
+
+    def results(shots: Iterator[Shot]) -> Iterator[Scene | SceneParseError]:
+        lens = None
+        if same_lens:
+            first, shots = _peeked(shots, SAMPLE)
+            unknown = [shot.image for shot in first if shot.intrinsics is None and shot.fov is None]
+            lens = shared_lens(unknown, executor, jobs, **options)
+        work = partial(parse_shot, lens=lens, detail=detail, **options)
+        with closing(run_in_order(work, shots, executor, jobs)) as outcomes:
+            yield from (result for _, result in outcomes)
+
+    return results(map(complete, images))
 
 
-def _parse(shot: Shot, **options: Any) -> Scene:
-    return parse(shot.image, intrinsics=shot.intrinsics, fov=shot.fov, depth=shot.depth, **options)
+def parse_shot(shot: Shot, lens: SharedLens | None, **options: Any) -> Scene:
+    """`parse`, with a `lens` for a shot that states no camera."""
+    stated = vars(shot).copy()
+    photo = read_photo(stated.pop("image"))
+    return parse_photo(photo, checked_known(photo.size, **stated, lens=lens), **options)
+
+
+def _peeked(shots: Iterator[Shot], count: int) -> tuple[list[Shot], Iterator[Shot]]:
+    """The first shots, and all of them. If the input fails early, it does so after the shots that it gave."""
+
+    def failing(error: Exception) -> Iterator[Shot]:
+        yield from ()
+        raise error
+
+    first: list[Shot] = []
+    try:
+        first.extend(islice(shots, count))
+    except Exception as error:
+        shots = failing(error)
+    return first, chain(first, shots)

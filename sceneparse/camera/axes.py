@@ -13,7 +13,7 @@ def room_axes(segments: Array, evidence: Evidence, K: Array, up: Array | None = 
 
     y is `up`, if that is known. `K` is that of the image which the `segments` are in.
     """
-    axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up).axes
+    axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up)[0]
     upward = _upward(evidence) if up is None else up
     vertical = np.abs(axes @ upward).argmax()
     y = axes[vertical] * np.copysign(1, axes[vertical] @ upward)

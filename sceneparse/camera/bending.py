@@ -4,20 +4,23 @@ Bending is the one parameter of the division model (Fitzgibbon 2001): a point at
 diagonals, belongs at r / (1 + bending r^2). It is negative for a barrel, and needs no focal length.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.special import logsumexp, softmax
 
+from sceneparse.camera.manhattan import FIXED, Observations, refined, starting_frames
 from sceneparse.camera.segments import lengths_of
 from sceneparse.core.distortion import Distortion
-from sceneparse.core.geometry import Array, size_of, unit
+from sceneparse.core.geometry import Array, Size, size_of, unit
 from sceneparse.core.records import Camera
 
 _SHORTEST, _MOST = 35, 120  # segments, in pixels of the working image
 _ALONG, _ACROSS = np.linspace(-0.9, 0.9, 17), np.arange(-3, 4)
 _PARABOLA = np.vander(_ALONG, 3)
-_CANDIDATES = np.linspace(-0.7, 0.3, 201)
+_CANDIDATES = np.linspace(-0.8, 0.3, 221)
+_SLIGHT = 0.05  # ordinary lenses bend less, and are left as they are
 _ROUGHNESS = 0.05  # pixels by which a straight edge bows anyway
 
 
@@ -35,11 +38,6 @@ class Bows:
         expected = bendings[:, None] * self.per_bending[chosen]
         spread = np.hypot(self.spread[chosen], 0.15 * self.measured[chosen])
         return np.log(np.exp(-0.5 * ((self.measured[chosen] - expected) / spread) ** 2) + 0.15).sum(1)
-
-    def best(self, chosen: Array | slice = slice(None)) -> tuple[float, float]:
-        """The likeliest bending, and how much likelier it is than none, as a log ratio."""
-        gains = self.support(_CANDIDATES, chosen) - self.support(np.zeros(1), chosen) - np.abs(_CANDIDATES)
-        return float(_CANDIDATES[gains.argmax()]), float(gains.max())
 
 
 def measure_bows(image: Array, segments: Array) -> Bows:
@@ -67,10 +65,42 @@ def measure_bows(image: Array, segments: Array) -> Bows:
     return Bows(fitted[:, 0], np.hypot(noise, _ROUGHNESS), per_bending, np.abs(normals[:, 0]) > 0.7)
 
 
-def clear_bending(bows: Bows) -> float:
-    """The bending, or 0 unless the edges clearly show one."""
-    bending, gain = bows.best()
-    return bending if abs(bending) > 0.06 and gain > 8 else 0.0
+def likely_bending(bows: Bows, hint: float) -> tuple[float, float]:
+    """A bending, and rough log odds that the photo is bent at all. `hint` is the network's opinion of it."""
+    if is_cylindrical(bows):
+        return 0.0, -np.inf
+    bent = _CANDIDATES[np.abs(_CANDIDATES) >= _SLIGHT]
+    # The hint is good to a few hundredths for mild lenses, and too low for strong ones.
+    opinions = -3 * np.log1p(((np.append(bent, 0) - hint) / np.hypot(0.07, 0.5 * hint)) ** 2)
+    support = bows.support(np.append(bent, 0))
+    rarity = 4 * (bent > 0)  # of pincushions
+    evidence = 0.5 * support + opinions
+    odds = logsumexp(evidence[:-1] - evidence[-1] - rarity, b=1 / 40)
+    return float(softmax((support + 0.6 * opinions)[:-1] - rarity) @ bent), float(odds)
+
+
+def straightening_gain(seen: Observations, K: Array, size: Size, bending: float) -> float:
+    """How much better the segments meet in three vanishing points once `bending` is undone."""
+    centre = np.subtract(size, 1) / 2
+    ends = seen.segments - centre
+    ends /= 1 + bending * (ends**2).sum(-1, keepdims=True) / (centre @ centre)
+    middles = ends.mean(1, keepdims=True)
+    # A longer segment has more votes, so each keeps its length.
+    ends = middles + (ends - middles) * (lengths_of(seen.segments) / lengths_of(ends))[:, None, None]
+    frames, spreads = starting_frames(seen, K, 2), np.tile([0.08, FIXED, FIXED], (2, 1))
+    before, after = (
+        refined(lines, frames, K, np.zeros((2, 3)), spreads).scores.max()
+        for lines in (seen, replace(seen, segments=ends + centre))
+    )
+    return float(after - before)
+
+
+def is_cylindrical(bows: Bows) -> bool:
+    """Whether level edges bow as in a barrel lens while upright ones stay straight, as in a stitched panorama."""
+    bendings = np.linspace(0, -1.5, 61)
+    level, steep = (bows.support(bendings, chosen) for chosen in (~bows.steep, bows.steep))
+    best = level.argmax()
+    return bool(bendings[best] < -0.25 and level[best] > level[0] + 5 and steep[0] > steep[best] + 5)
 
 
 def bent_lens(bending: float, K: Array, radius: float) -> Camera:

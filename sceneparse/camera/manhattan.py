@@ -34,10 +34,13 @@ class Observations:
 
 
 @dataclass(frozen=True)
-class Fit:
-    axes: Array  # one to a row, in no particular order
-    K: Array
-    score: float
+class Fits:
+    """Refined hypotheses, one to a row of each field."""
+
+    axes: Array  # (n, 3, 3): directions one to a row, in no particular order
+    lenses: Array  # (n, 3): a log zoom, and a shift of the principal point, right and down, in focal lengths
+    scores: Array  # roughly log probabilities, the lens's prior included
+    covariances: Array  # (n, 3, 3) of the lenses
 
 
 def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Observations:
@@ -49,10 +52,11 @@ def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Obser
     return Observations(segments, unit(means + 1e-9).astype(float), weights / len(weights))
 
 
-def fit_axes(seen: Observations, K: Array, up: Array | None = None) -> Fit:
-    """The best frame for known intrinsics; if `up` is known too, of those that start from it."""
+def fit_axes(seen: Observations, K: Array, up: Array | None = None) -> tuple[Array, float]:
+    """The best frame for known intrinsics, and its score. If `up` is known too, the search starts from it."""
     frames = starting_frames(seen, K, 3, up)
-    return best_fit(seen, frames, K, np.zeros((len(frames), 3)), (FIXED, FIXED, FIXED))
+    fits = refined(seen, frames, K, np.zeros((len(frames), 3)), np.full((len(frames), 3), FIXED))
+    return fits.axes[fits.scores.argmax()], float(fits.scores.max())
 
 
 def starting_frames(seen: Observations, K: Array, count: int, up: Array | None = None) -> Array:
@@ -91,21 +95,20 @@ def _votes(segments: Array) -> Array:
     return np.sqrt(lengths_of(segments) / 30)
 
 
-def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spread: tuple[float, ...]) -> Fit:
-    """Refines each frame with its lens, and returns the best.
+def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: Array) -> Fits:
+    """Each frame with its change of `K`, moved to the nearest best fit.
 
-    A lens is a log zoom of `K` and a shift of its principal point, right and down, in focal lengths.
-    `lens_spread` is their deviation under the prior; tiny values hold them at zero.
+    `spreads` holds each change's deviations under the prior; `FIXED` holds one at zero.
     """
     lengths = lengths_of(seen.segments)
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
     line_votes, lines = _votes(seen.segments), middles_and_headings(seen.segments)
-    stiffness = np.r_[0, 0, 0, 1 / np.square(lens_spread)][:, None]  # no prior holds the rotation
+    stiffness = np.pad(spreads**-2.0, ((0, 0), (3, 0)))[..., None]  # no prior holds the rotation
     each = np.arange(len(frames))[:, None]
 
     for blur in _ANNEALING:
         nudged = frames[:, None] @ _NUDGES
-        points = nudged @ _intrinsics(K, lens[:, None] + _LENS_NUDGES).swapaxes(-1, -2)
+        points = nudged @ with_lens(K, lens[:, None] + _LENS_NUDGES).swapaxes(-1, -2)
         nearest = np.abs(sines_toward(lines, points[:, 0, :, None])).argmin(1)
         own = points.transpose(1, 0, 2, 3)[:, each, nearest]
         line_errors = np.moveaxis(sines_toward(lines, own) / (line_spread * blur), 0, -1)
@@ -123,19 +126,23 @@ def best_fit(seen: Observations, frames: Array, K: Array, lens: Array, lens_spre
         moved = np.hstack([np.zeros((len(lens), 3)), lens])[..., None]
         held = stiffness / (1 + (moved / LENS_TAIL) ** 2)
         gradient = weighted @ errors[..., :1] + held * moved
-        step = -np.linalg.solve(weighted @ slopes + np.eye(6) * (held + 1), gradient)[..., 0].clip(-0.25, 0.25)
+        curvature = weighted @ slopes + np.eye(6) * (held + 1)
+        step = -np.linalg.solve(curvature, gradient)[..., 0].clip(-0.25, 0.25)
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
     scores = (
         np.log1p(line_fits / OUTLIER) @ line_votes
         + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
-    scores -= 0.5 * LENS_TAIL**2 * np.log1p((lens / LENS_TAIL) ** 2) @ stiffness[3:, 0]
-    best = scores.argmax()
-    return Fit(frames[best], _intrinsics(K, lens[best]), float(scores[best]))
+    return Fits(frames, lens, scores - lens_cost(lens, spreads), np.linalg.inv(curvature)[:, 3:, 3:])
 
 
-def _intrinsics(K: Array, lens: Array) -> Array:
+def lens_cost(lens: Array, spreads: Array) -> Array:
+    """The prior's negative log, up to a constant."""
+    return 0.5 * LENS_TAIL**2 * (np.log1p((lens / LENS_TAIL) ** 2) / spreads**2).sum(-1)
+
+
+def with_lens(K: Array, lens: Array) -> Array:
     changed = np.broadcast_to(K, (*lens.shape[:-1], 3, 3)).copy()
     changed[..., :2, :2] *= np.exp(lens[..., 0])[..., None, None]
     changed[..., :2, 2] += lens[..., 1:] * K[1, 1]

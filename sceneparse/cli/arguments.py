@@ -1,9 +1,10 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from sceneparse.cli.learning import evaluate_arguments, train_arguments
 from sceneparse.cli.options import AMOUNT, COUNT, add_model
@@ -12,6 +13,10 @@ from sceneparse.core.version import VERSION
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.13, -2e-3 is taken for an option
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
@@ -45,6 +50,10 @@ def _parse(add: Callable[..., object]) -> None:
         metavar=("FX", "FY", "CX", "CY"),
         help="of the upright photo, in pixels",
     )
+    add("--distortion", type=float, nargs="+", metavar="K", help="OpenCV's coefficients: k1 k2 p1 p2 [k3 ...]")
+    add("--calibration", type=Path, metavar="YAML", help="intrinsics and distortion, from OpenCV or ROS")
+    add("--same-lens", action="store_true", help="estimate one lens from all the photos, and use it for each")
+    add("--up", type=float, nargs=3, metavar=("X", "Y", "Z"), help="against gravity; x right, y down, z forward")
     add(
         "--depth",
         type=Path,
@@ -58,9 +67,13 @@ def _parse(add: Callable[..., object]) -> None:
         metavar="METRES",
         help="fix the scale by the camera's height above the floor",
     )
+    add("--ceiling-height", type=AMOUNT, metavar="METRES", help="fix the scale by the height of the room")
+    add("--no-input-checks", action="store_true", help="believe depth and intrinsics that the photo contradicts")
+    add("--detail", choices=("fine", "quick"), default="fine", help="quick is coarser (default: fine)")
     add("--evidence", choices=("network", "primitives"), default="network", help="primitives needs no download")
     add_model(add)
     add("--mesh", choices=("glb", "obj", "ply"), action="append", default=[], help="also write a textured mesh")
+    add("--complete", action="store_true", help="meshes also hold the room behind the furniture")
     add("--graphml", action="store_true", help="also write the graph as GraphML")
     add("--maps", action="store_true", help="also write label, normal and depth images")
     add("--pinned", action="store_true", help="keep the graph's nodes at their places in the photo")

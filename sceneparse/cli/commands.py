@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from loky import cpu_count
@@ -14,8 +15,8 @@ from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, Options, run_job
 from sceneparse.batch.planning import plan_jobs
 from sceneparse.batch.receipts import Place
 from sceneparse.batch.running import run_in_order
-from sceneparse.core.errors import ModelError, SceneParseError
-from sceneparse.core.records import DOUBTFUL
+from sceneparse.core.errors import InputError, ModelError, SceneParseError
+from sceneparse.core.settings import Settings
 
 
 def parse(arguments: Namespace) -> int:
@@ -24,7 +25,7 @@ def parse(arguments: Namespace) -> int:
         for name in ("output", "depth", "model"):
             setattr(arguments, name, getattr(arguments, name) and getattr(arguments, name).absolute())
     photos = find_photos(arguments.photos, arguments.depth)
-    planned = plan_jobs(photos, find_depths(photos, arguments.depth), arguments.output, _options(arguments))
+    depths, options = find_depths(photos, arguments.depth), _options(arguments)
     jobs, failures = min(arguments.jobs or cpu_count(), len(photos)), 0
     with ExitStack() as stack:
         executor: Executor | None = None
@@ -35,6 +36,13 @@ def parse(arguments: Namespace) -> int:
             executor, jobs = client.get_executor(), arguments.jobs or sum(client.nthreads().values()) or 1
         elif len(photos) == 1:  # no process is worth starting, and the network may use every core
             executor = stack.enter_context(ThreadPoolExecutor(1))
+        if arguments.same_lens:
+            from sceneparse.batch.sharing import shared_lens
+
+            settings = Settings(threads=1, provider=options.provider)
+            lens = shared_lens(photos, executor, jobs, options.evidence, options.model, settings)
+            options = replace(options, lens=lens)
+        planned = plan_jobs(photos, depths, arguments.output, options)
         results = run_in_order(partial(run_job, threads=int(len(photos) > 1)), planned, executor, jobs)
         stack.callback(results.close)
         for job, result in tqdm(results, total=len(photos), unit="photo", disable=len(photos) == 1 or None):
@@ -46,24 +54,42 @@ def parse(arguments: Namespace) -> int:
                 continue
             outputs = result.place.output(".*")
             tqdm.write(f"{job.photo} -> {outputs}: {'already done; ' * result.skipped}{result.summary}")
-            if result.reliability < DOUBTFUL:
-                tqdm.write(
-                    f"sceneparse: warning: {job.photo}: low reliability; is it a photo of a room?", sys.stderr
-                )
+            for doubt in result.doubts:
+                tqdm.write(f"sceneparse: warning: {job.photo}: {doubt}", sys.stderr)
     if failures and len(photos) > 1:
         print(f"sceneparse: {failures} of {len(photos)} photos failed", file=sys.stderr)
     return int(failures > 0)
 
 
 def _options(arguments: Namespace) -> Options:
+    from sceneparse.core.distortion import Distortion
+
+    stated = [name for name in ("fov", "intrinsics", "calibration", "same_lens") if getattr(arguments, name)]
+    if len(stated) > 1 or (arguments.distortion and (arguments.calibration or arguments.same_lens)):
+        first, second, *_ = (*stated, "distortion")
+        raise InputError(f"give --{first} or --{second}, not both".replace("_", "-"))
+    if arguments.camera_height and arguments.ceiling_height:
+        raise InputError("give --camera-height or --ceiling-height, not both")
+    K, size, distortion = None, None, arguments.distortion and Distortion(arguments.distortion)
+    if arguments.intrinsics:
+        fx, fy, cx, cy = arguments.intrinsics
+        K = (fx, 0, cx, 0, fy, cy, 0, 0, 1)
+    elif arguments.calibration:
+        from sceneparse.camera.files import read_calibration
+
+        camera = read_calibration(arguments.calibration)
+        K, size, distortion = tuple(camera.intrinsics.ravel().tolist()), camera.size, camera.distortion
     meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
+    plain = "fov", "depth_scale", "camera_height", "detail", "evidence", "model", "pinned", "provider"
     return Options(
         suffixes=(*DEFAULT, *meshes, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps),
-        intrinsics=arguments.intrinsics and tuple(arguments.intrinsics),
-        **{
-            name: getattr(arguments, name)
-            for name in ("fov", "depth_scale", "camera_height", "evidence", "model", "pinned", "provider")
-        },
+        intrinsics=K,
+        calibrated_size=size,
+        distortion=distortion,
+        lens=None,
+        up=arguments.up and tuple(arguments.up),
+        check_inputs=not arguments.no_input_checks,
+        **{name: getattr(arguments, name) for name in (*plain, "ceiling_height", "complete")},
     )
 
 

@@ -31,6 +31,8 @@ class Settings:
         time_limit: seconds for the whole solve, after which the best solution so far is used.
         threads: the most that a parse runs at once; 0 uses every core that the process may use.
         provider: the onnxruntime execution provider, such as "CUDAExecutionProvider".
+        check_inputs: whether depth or intrinsics that the photo contradicts are refused. Switch it
+            off for a doll's house, whose depth really is ten times too small for a room.
     """
 
     exterior_rays: int = 32
@@ -43,6 +45,7 @@ class Settings:
     time_limit: float = 10.0
     threads: int = 0
     provider: str = "CPUExecutionProvider"
+    check_inputs: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", dict(self.weights))

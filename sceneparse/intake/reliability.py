@@ -20,6 +20,7 @@ def judged(parsed: Parsed, view: PinholeView) -> Parsed:
     """`parsed`, a parse of `view`, with its reliability and its doubts."""
     doubts = (*view.doubts, *parsed.doubts)
     reliability = float(np.clip((parsed.confidence.mean() - 0.2) / 0.5, 0, 1) ** 0.5 * _room_likeness(view))
+    reliability *= float(np.exp(-view.focal_error))
     if reliability < DOUBTFUL:
         doubts += (_NO_ROOM,)
     elif doubts:

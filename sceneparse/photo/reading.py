@@ -77,7 +77,7 @@ def read_photo(image: ImageInput) -> Photo:
 def portable(source: Any) -> Any:
     """A copy that can be sent to another process. What cannot be read stays, and fails there."""
     with suppress(Exception):
-        if isinstance(source, np.ndarray):
+        if isinstance(source, np.ndarray | list):
             return source.copy()
         if isinstance(source, str | os.PathLike):
             return str(Path(source).absolute())  # a worker has its own current folder

@@ -1,0 +1,101 @@
+"""Refuses measured depth that the photo contradicts, and names the likely mistake."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sceneparse.core.errors import InputError
+from sceneparse.core.geometry import (
+    Array,
+    Size,
+    degrees_between,
+    pixel_rays,
+    resized,
+    scaling,
+    size_with_area,
+    unit,
+)
+from sceneparse.core.records import Evidence
+
+_CELLS = 40 * 30
+_FEWEST = 60  # cells with a measurement, below which shapes cannot be compared
+_TYPICAL_METRES = 2.6
+_SCALE_SLACK, _BLIND_SLACK = 2.7, 4.5  # factors from the predicted depth, and from the typical one
+_UNITS = {
+    0.001: "metres that were divided by 1000 again",
+    0.01: "decimetres read as millimetres",
+    0.1: "centimetres read as millimetres (a depth scale of 100)",
+    5: "TUM's 5000 units to a metre read as millimetres (a depth scale of 5000)",
+    8: "SUN RGB-D's 8000 units to a metre read as millimetres (a depth scale of 8000)",
+    10: "tenths of a millimetre read as millimetres (a depth scale of 10000)",
+}
+OVERRULE = "If it really is right, pass Settings(check_inputs=False) or --no-input-checks"
+_MISTAKES: dict[str, Callable[[Array], Array]] = {
+    "upside down; turn it by 180 degrees": lambda z: z[::-1, ::-1],
+    "mirrored; flip it from left to right": lambda z: z[:, ::-1],
+    "stored bottom row first; flip it from top to bottom": lambda z: z[::-1],
+    "inverse depth or disparity; give z in metres": lambda z: 1 / z,
+}
+_WORST, _CLEARLY_BETTER = 0.62, 0.75
+
+
+def check_shape(metres: Array, predicted: Evidence, K: Array, photo: Size, turns: int = 0) -> None:
+    """Raises `InputError` if the room in `metres` is not the one predicted, at whatever scale.
+
+    `K` is that of the `photo`, which has had `turns` quarter turns since the caller saw it.
+    """
+    size = size_with_area(photo, _CELLS)
+    measured = _coarse(metres, size)
+    if predicted.depth is None or np.isfinite(measured).sum() < _FEWEST:
+        return
+    depth, normals = resized(predicted.depth, size), unit(resized(predicted.normals, size))
+    rays = pixel_rays(scaling(photo, size) @ K, size)
+    own = mismatch(measured, depth, normals, rays)
+    others = {
+        cure: mismatch(np.rot90(mend(np.rot90(measured, -turns)), turns), depth, normals, rays)
+        for cure, mend in _MISTAKES.items()
+    }
+    cure = min(others, key=others.__getitem__)
+    if others[cure] < min(_CLEARLY_BETTER * own, own - 0.08, 0.8 * _WORST):
+        raise InputError(f"depth: it does not fit the photo, and seems to be {cure}. {OVERRULE}")
+    if own > _WORST:
+        raise InputError(f"depth: it does not fit the photo; is it another frame's, or not registered? {OVERRULE}")
+
+
+def check_scale(metres: Array, predicted: Evidence, photo: Size) -> None:
+    """Raises `InputError` if `metres` is several times too large or too small for what the photo shows."""
+    size = size_with_area(photo, _CELLS)
+    measured = _coarse(metres, size)
+    if not np.isfinite(measured).any():
+        return
+    blind = predicted.depth is None
+    ratio = float(
+        np.nanmedian(measured / (_TYPICAL_METRES if predicted.depth is None else resized(predicted.depth, size)))
+    )
+    if abs(np.log(ratio)) > np.log(_BLIND_SLACK if blind else _SCALE_SLACK):
+        near = sorted(_UNITS, key=lambda factor: abs(np.log(ratio / factor)))[:2]
+        likely = ", or ".join(_UNITS[factor] for factor in near if abs(np.log(ratio / factor)) < 0.7)
+        raise InputError(
+            f"depth: its median is {np.nanmedian(measured):.3g} m, {ratio:.2g} times what the photo suggests. "
+            + f"It may be {likely}. " * bool(likely)
+            + f"Give its units to read_depth or --depth-scale. {OVERRULE}"
+        )
+
+
+def mismatch(measured: Array, depth: Array, normals: Array, rays: Array) -> float:
+    """0 for the same shape at any scale, and near 1 for unrelated ones. `measured` is NaN where missing."""
+    seen = np.isfinite(measured)
+    logs = [values - np.median(values) for values in (np.log(measured[seen]), np.log(depth[seen]))]
+    # The floor under the spread keeps a flat wall, which has no relief to compare, from counting as unrelated.
+    relief = np.abs(logs[0] - logs[1]).mean() / (0.7 * (np.abs(logs[0]).mean() + np.abs(logs[1]).mean()) + 0.05)
+    down, across = np.gradient(rays * measured[..., None], axis=(0, 1))
+    angles = degrees_between(unit(np.cross(down, across)), normals)
+    angles = angles[np.isfinite(angles)]
+    return float(relief if len(angles) < _FEWEST else (relief + np.median(angles) / 50) / 2)
+
+
+def _coarse(metres: Array, size: Size) -> Array:
+    """The mean of each cell's inverse depths, inverted; NaN where it has none."""
+    inverse = np.divide(1, metres, out=np.zeros_like(metres), where=metres > 0)
+    share = resized((metres > 0).astype(np.float32), size)
+    return np.where(share > 0, share / resized(inverse, size).clip(1e-12), np.nan)

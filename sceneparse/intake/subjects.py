@@ -1,0 +1,34 @@
+"""Doubts about pictures that are not one view of one room."""
+
+import numpy as np
+
+from sceneparse.camera.bending import is_cylindrical
+from sceneparse.intake.known import Known
+from sceneparse.intake.looks import Look
+from sceneparse.photo.collage import is_collage
+from sceneparse.photo.outdoors import is_outdoors
+
+_WIDEST_SHAPE = 2.5  # no camera's own is longer
+_COLLAGE = "This looks like a collage of several photos. Cut them apart, and parse each one."
+_PANORAMA = (
+    "This looks like a stitched panorama, in which straight walls bend. Parse one of the photos that it was "
+    "made from or, if it is a plain crop, give fov or intrinsics."
+)
+_OUTDOORS = "This looks like an outdoor photo, with open sky or foliage. Only rooms are parsed well."
+_UP = "The photo is not upright by the given `up`, which points against gravity: (0, -1, 0) in a level photo."
+_TURN = "It is not clear which way up this photo is. Give `up`, such as (0, -1, 0) if it is upright."
+
+
+def subject_doubts(seen: Look, known: Known, quick: bool) -> tuple[str, ...]:
+    """A sentence for each reason to think that the view is no upright photo of a room."""
+    image, (width, height) = seen.photo.working, seen.photo.size
+    unstated = known.K is None and known.fov is None
+    upright, steep = seen.cues.turns[0], known.up is not None and np.hypot(*known.up[:2]) < 0.6
+    signs = {
+        _COLLAGE: unstated and not quick and is_collage(image),
+        _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (not quick and is_cylindrical(seen.bows))),
+        _OUTDOORS: known.depth is None and not quick and is_outdoors(image),
+        _UP: known.up is not None and not steep and upright < 0.02,
+        _TURN: known.up is None and upright < 0.2,
+    }
+    return tuple(doubt for doubt, holds in signs.items() if holds)
