@@ -55,6 +55,7 @@ def test_a_compressed_screenshot_with_a_clock_in_its_bar(room):
 def test_a_burnt_out_ceiling_and_a_thin_rim_are_no_margins(room):
     rows, columns = np.indices((360, 480))
     burnt = np.where((rows < 60 + columns / 8)[..., None], np.uint8(255), room.image)
+    assert picture_box(read_photo(255 - rows // 3)) == (0, 0, 480, 360)  # a white wall, fading
     assert picture_box(read_photo(burnt)) == (0, 0, 480, 360)
     assert picture_box(read_photo(np.pad(room.image, [(5, 5), (5, 5), (0, 0)]))) == (0, 0, 490, 370)
 

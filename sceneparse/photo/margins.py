@@ -58,8 +58,8 @@ def _bar(rows: Array) -> tuple[int, float]:
         return 0, 0
     # A JPEG rings for up to one block before the step.
     start += int(np.diff(np.abs(rows[start - 1 : start + 8] - colour).mean((1, 2))).argmax())
-    steep = _differs(rows[start + 1 : start + 2], colour, _NOISE).mean() if start + 1 < len(rows) else 0
-    return start, float(steep)
+    before, after = rows[[max(start - 2, 0), min(start + 1, len(rows) - 1)]]
+    return start, float(_differs(after, before, _NOISE).mean())
 
 
 def _differs(pixels: Array, colour: Array, levels: float) -> Array:
