@@ -26,6 +26,7 @@ from sceneparse.photo.depth import MAX_MEDIAN_METRES
 EvidenceFunction = Callable[[Array, Array], Evidence]
 
 FINEST_PIXELS = 320 * 240
+_NEAR_ENOUGH = 0.04  # a guessed lens this close to the estimate gave the same evidence
 _LARGEST = 1e4  # evidence is kept in half precision
 _CONVENTION = "normals are in OpenCV's camera frame (x right, y down, z forward) and face the camera"
 
@@ -38,12 +39,16 @@ def typical_intrinsics(size: Size) -> Array:
 class CustomSource:
     def __init__(self, photo: Photo, function: EvidenceFunction) -> None:
         self._photo, self._function = photo, function
+        self._guessed: tuple[Evidence, Array] | None = None
 
     def guess(self) -> tuple[Evidence, Array]:
         K = typical_intrinsics(self._photo.size)
-        return self(K), K
+        self._guessed = self(K), K
+        return self._guessed
 
     def __call__(self, K: Array) -> Evidence:
+        if self._guessed and np.abs(K - self._guessed[1]).max() < _NEAR_ENOUGH * K[0, 0]:
+            return self._guessed[0]
         given = self._function(self._photo.pixels().copy(), K.copy())
         if not isinstance(given, Evidence) or given.normals is None:
             raise InputError(

@@ -19,7 +19,7 @@ from sceneparse.core.geometry import (
 )
 from sceneparse.core.records import Camera
 from sceneparse.photo.margins import Box
-from sceneparse.photo.reading import WORKING_PIXELS, Photo
+from sceneparse.photo.reading import WORKING_PIXELS, Photo, working_copy
 
 _WIDEST = np.tan(np.radians(58))  # from the axis; beyond it a pinhole picture is mostly stretched rim
 _LONGEST_SIDE = 1600
@@ -93,7 +93,7 @@ class Framing:
             return photo
         if self.lens or self.has_margins:
             pixels = self._pixels(photo)
-            working = resized(pixels, size_with_area(self.size, WORKING_PIXELS))
+            working = working_copy(pixels, self.size)
         else:
             pixels = working = np.rot90(photo.working, self.turns).copy()
         return replace(photo, size=self.size, working=working, source=pixels)

@@ -62,7 +62,7 @@ def read_photo(image: ImageInput) -> Photo:
             opened.load()  # so that the caller's JPEG is not shrunk by a draft
             exif, size = exif_of(opened), _upright_size(opened)
             source = _upright(opened, size)
-            working = resized(source, size_with_area(size, WORKING_PIXELS))
+            working = working_copy(source, size)
         else:
             source = read_bytes(image)
             opened = open_image(source)
@@ -72,6 +72,11 @@ def read_photo(image: ImageInput) -> Photo:
         if is_panorama(working, opened.info.get("xmp", b"")):
             raise ValueError("this is a 360-degree panorama; cut a perspective view from it and parse that")
         return Photo(size, working, source, exif_focals(exif, size), heif_intrinsics(opened.info, size))
+
+
+def working_copy(pixels: Array, size: Size) -> Array:
+    """RGB `pixels` of a photo of `size`, shrunk just as a file of them would be."""
+    return _upright(Image.fromarray(pixels), size_with_area(size, WORKING_PIXELS))
 
 
 def portable(source: Any) -> Any:
@@ -122,7 +127,8 @@ def _upright(image: Image.Image, size: Size) -> Array:
     orientation = orientation_of(image)
     image.draft(None, (size[1], size[0]) if orientation > 4 else size)
     profile, image = image.info.get("icc_profile"), upright(resizable(image), orientation)
-    if image.width >= 4 * size[0]:
-        image = image.resize((2 * size[0], 2 * size[1]), Image.Resampling.BOX)
+    # Other images are halved as often as a JPEG's draft is, so that the same pixels give the same result.
+    if (excess := min(image.width // size[0], image.height // size[1])) >= 2:
+        image = image.reduce(2 ** (excess.bit_length() - 1))
     pixels = in_srgb(image, profile)
     return pixels if size_of(pixels) == size else resized(pixels, size)
