@@ -11,7 +11,6 @@ from sceneparse.core.geometry import (
     Size,
     centred_intrinsics,
     fit_within,
-    resized,
     scaling,
     size_of,
     size_with_area,
