@@ -1,7 +1,8 @@
 """One indoor photo in; a graph of its surfaces, and a 3D model of them, out.
 
->>> scene = parse("kitchen.jpg")  # doctest: +SKIP
->>> scene.graph, scene.draw(), scene.to_mesh()  # doctest: +SKIP
+>>> scene = sceneparse.parse("docs/room.jpg")
+>>> scene.floor.role, scene.draw().mode
+('floor', 'RGB')
 """
 
 from importlib import import_module

@@ -1,12 +1,16 @@
-"""Every Python example and every `sceneparse` command in the docs runs."""
+"""Every Python example and every `sceneparse` command in the docs, and every example in a docstring, runs."""
 
+import doctest
+import importlib
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import sceneparse
 from sceneparse.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -38,3 +42,20 @@ def test_commands(command):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+PACKAGE = Path(sceneparse.__file__).parent
+WITH_EXAMPLES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.read_text()]
+
+
+@pytest.fixture(scope="module")
+def example_scene():
+    return sceneparse.parse(ROOT / "docs" / "room.jpg")
+
+
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.relative_to(PACKAGE).as_posix())
+def test_docstring_examples(path, example_scene):
+    name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    names = {"sceneparse": sceneparse, "np": np, "scene": example_scene}
+    failed, tried = doctest.testmod(importlib.import_module(name), extraglobs=names)
+    assert tried and not failed

@@ -12,7 +12,7 @@ from sceneparse.intake.known import Known
 from sceneparse.intake.looks import Look
 
 _CENTRED = 0.2  # of a principal point's share of each side, as a log ratio to one half
-_REFUSED, _DOUBTED = 6.0, 1.0  # log odds
+_REFUSED, _DOUBTED = 16.0, 6.0  # of `other_resolution`, which true crops seldom pass
 
 
 def lens_of(seen: Look, known: Known, check: bool) -> Lens:

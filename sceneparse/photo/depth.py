@@ -18,10 +18,18 @@ MISSING = 65535  # many sensors write the largest 16-bit value, and not 0, where
 
 
 def read_depth(path: PathLike, scale: float | None = None) -> Array:
-    """Metres from a `.npy` file or a one-channel image.
+    """(height, width) metres, from a `.npy` file or a one-channel image.
 
-    `scale` is the stored units in one metre: by default 1000 for integers and 1 for floats.
     The integer 65535 marks a missing pixel, and becomes 0.
+
+    Args:
+        path: a 16-bit or float PNG, TIFF or PGM, or a `.npy` file.
+        scale: the stored units in one metre: by default 1000 for integers and 1 for floats.
+
+    Example:
+        >>> depth = sceneparse.read_depth("docs/room.depth.png")
+        >>> bool(1 < np.median(depth) < 10)
+        True
     """
     with naming(path):
         if Path(path).suffix.lower() == ".npy":
