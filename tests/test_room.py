@@ -281,3 +281,21 @@ def test_a_traced_mask_covers_its_pixels(seed):
     outline = traced(mask, (80, 60), 0)
     assert np.array_equal(shapely.contains_xy(outline, *np.indices((40, 30)) * 2 + 0.5).T, mask)
     assert filled(outline, (80, 60), (40, 30))[mask].all()
+
+
+@pytest.mark.parametrize("size", [(16, 16), (320, 40), (40, 320)])
+@pytest.mark.parametrize("noisy", [False, True])
+def test_evidence_that_shows_no_room_still_gives_every_output(size, noisy):
+    random, shape = np.random.default_rng(1), (6, 6) if noisy else (1, 1)
+    evidence = sceneparse.Evidence(
+        random.normal((0, 0, -1), 0.5 * noisy, (*shape, 3)),
+        depth=random.uniform(0.3, 9, shape),
+        classes=random.dirichlet(np.full(24, 0.03), shape),
+        instances=random.normal(0, 2, (*shape, 3)),
+    )
+    image = random.integers(256, size=(*size[::-1], 3), dtype=np.uint8)
+    scene = sceneparse.parse(image, fov=20 if size[0] < size[1] else 100, evidence=lambda *_: evidence)
+    assert scene.room.labels.shape == scene.labels.shape and scene.room.labels.max() < len(scene.room.faces)
+    assert all(np.isfinite(thing.box.corners()).all() for thing in scene.objects)
+    assert "nan" not in scene.room.to_svg() and scene.draw().size == size and scene.to_graphviz().pipe("svg")
+    assert np.isfinite(scene.to_mesh(complete=True).bounds).all()
