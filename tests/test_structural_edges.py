@@ -3,28 +3,50 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from rooms import write_frames
 
 import sceneparse
+from sceneparse.core.model import Model, save_part, start_folder
 from sceneparse.evidence.structural.classifier import predict
+from sceneparse.evidence.structural.network_features import network_features
 from sceneparse.evidence.structural.superpixels import filter_responses, find_superpixels, pair_features
+from sceneparse.learn.dataset import read_frames
 from sceneparse.learn.edge_labels import from_depth, from_scribbles
-from sceneparse.learn.edges import fit_edges
+from sceneparse.learn.edges import fit_edges, fit_network_edges
 
 
-def test_real_borders_are_judged_less_coplanar_than_patterns(room):
-    edges = sceneparse.structural_edges(room.image)
+@pytest.mark.parametrize(("evidence", "least"), [("network", 0.9), ("primitives", 0.7)])
+def test_real_borders_are_judged_less_coplanar_than_patterns(room, evidence, least):
+    edges = sceneparse.structural_edges(room.image, evidence=evidence)
     superpixels = find_superpixels(sceneparse.photo.read_photo(room.image).working)
     coplanar = from_depth(superpixels, room.truth)[:, 1] == 1
     said = np.array([edges.graph.edges[pair]["coplanar"] for pair in superpixels.pairs.tolist()])
-    assert (said[coplanar, None] > said[~coplanar]).mean() > 0.7
+    assert (said[coplanar, None] > said[~coplanar]).mean() > least
     assert all(0 <= edge["coplanar"] <= edge["connected"] <= 1 for edge in edges.graph.edges.values())
     assert edges.edge_map.shape == edges.labels.shape
 
 
-def test_features_ignore_the_order_of_a_pair(room):
+def test_the_published_features_need_no_encoder(room, monkeypatch):
+    monkeypatch.setattr("sceneparse.evidence.network._network", None)
+    assert sceneparse.structural_edges(room.image, evidence="primitives").edge_map.any()
+    with pytest.raises(sceneparse.InputError, match="evidence"):
+        sceneparse.structural_edges(room.image, evidence="texture")
+
+
+def test_a_classifier_of_maps_is_fitted_stored_and_used(room, tmp_path):
+    frames = read_frames(write_frames(tmp_path / "frames", 2))
+    arrays = fit_network_edges(frames, Model.open(), tmp_path / "cache", 0, 1)
+    start_folder(tmp_path)
+    save_part(tmp_path, "network-edges", arrays, "two rooms")
+    own, shipped = (sceneparse.structural_edges(room.image, model=folder).edge_map for folder in (tmp_path, None))
+    assert 0.4 < np.corrcoef(own[own > 0], shipped[own > 0])[0, 1] < 0.999
+
+
+def test_features_ignore_the_order_of_a_pair(room, predicted):
     superpixels = find_superpixels(room.image)
     swapped = replace(superpixels, pairs=superpixels.pairs[:, ::-1], sides=superpixels.sides[::-1])
     assert np.array_equal(pair_features(superpixels)[0], pair_features(swapped)[0])
+    assert np.array_equal(*(network_features(pairs, predicted.evidence) for pairs in (superpixels, swapped)))
     assert filter_responses(room.image).shape[-1] == 17
 
 

@@ -7,18 +7,26 @@ import numpy as np
 from PIL import Image
 
 from sceneparse.core.geometry import Array, degrees_between, means_by_label, resized, resized_labels, size_of, unit
+from sceneparse.core.model import Model
+from sceneparse.core.settings import Settings
+from sceneparse.evidence.network import network_checksums
+from sceneparse.evidence.structural.network_features import network_features, network_maps
 from sceneparse.evidence.structural.superpixels import Superpixels, find_superpixels, pair_features
-from sceneparse.learn.cache import cached, cached_reference, fingerprint
+from sceneparse.learn.cache import cached, cached_reference, fingerprint, key_of
 from sceneparse.learn.dataset import SCRIBBLES, Frame
 from sceneparse.learn.reference import UNKNOWN, Reference
 from sceneparse.photo import read_photo
 
 
-def labelled_pairs(frame: Frame, cache: Path) -> dict[str, Array]:
-    """`features`, `rows` and (pairs, 2) `labels` of the pairs that have labels. Scribbles overrule depth."""
+def labelled_pairs(frame: Frame, cache: Path, model: Model | None = None) -> dict[str, Array]:
+    """`features`, `rows` and (pairs, 2) `labels` of the pairs that have labels. Scribbles overrule depth.
+
+    With a `model`, its network's maps give further features.
+    """
 
     def compute() -> dict[str, Array]:
-        superpixels = find_superpixels(read_photo(frame.image()).working)
+        photo = read_photo(frame.image())
+        superpixels = find_superpixels(photo.working)
         labels = np.full((len(superpixels.pairs), 2), UNKNOWN)
         if frame.has_depth:
             labels = from_depth(superpixels, cached_reference(frame, cache))
@@ -26,10 +34,14 @@ def labelled_pairs(frame: Frame, cache: Path) -> dict[str, Array]:
             drawn = from_scribbles(superpixels, np.array(Image.open(frame.path(SCRIBBLES)).convert("RGBA")))
             labels = np.where(drawn == UNKNOWN, labels, drawn)
         features, rows = pair_features(superpixels)
+        if model:
+            maps = network_maps(photo, model, Settings(threads=1))
+            features = np.hstack([features, network_features(superpixels, maps)])
         known = labels[:, 0] != UNKNOWN
         return {"features": features[known], "rows": rows[known], "labels": labels[known] > 0}
 
-    return cached(cache / "pairs" / f"{fingerprint(frame)}.npz", compute)
+    key = key_of(fingerprint(frame), network_checksums(model)) if model else fingerprint(frame)
+    return cached(cache / "pairs" / f"{key}.npz", compute)
 
 
 def from_depth(superpixels: Superpixels, reference: Reference) -> Array:

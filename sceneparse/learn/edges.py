@@ -1,5 +1,9 @@
 """Fits the structural-edge classifier: for each band of the photo, PCA and then a model for each label."""
 
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 from scipy.special import logit
 from sklearn.decomposition import PCA
@@ -8,8 +12,12 @@ from sklearn.svm import SVC
 
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
+from sceneparse.core.model import Model
 from sceneparse.evidence.structural.classifier import LABELS
 from sceneparse.evidence.structural.superpixels import ROWS
+from sceneparse.learn.cache import in_parallel
+from sceneparse.learn.dataset import Frame
+from sceneparse.learn.edge_labels import labelled_pairs
 
 VARIANCE = 0.99
 SVM_SAMPLE = 2000  # pairs for each band; an SVM's cost grows faster than their square
@@ -19,6 +27,14 @@ _FEWEST = 50
 def joined(parts: list[dict[str, Array]]) -> tuple[Array, Array, Array]:
     features, rows, labels = (np.concatenate([p[name] for p in parts]) for name in ("features", "rows", "labels"))
     return features, rows, labels
+
+
+def fit_network_edges(
+    frames: Sequence[Frame], model: Model, cache: Path, seed: int, jobs: int
+) -> dict[str, Array]:
+    """The part "network-edges". The model's network should not have been fitted on `frames`."""
+    work = partial(labelled_pairs, cache=cache, model=model)
+    return fit_edges(*joined(in_parallel(work, frames, jobs, "describing superpixels")), seed)
 
 
 def fit_edges(

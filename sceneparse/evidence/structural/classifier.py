@@ -7,9 +7,24 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from sceneparse.core.geometry import Array
+from sceneparse.core.part import Layout
 from sceneparse.evidence.structural.superpixels import ROWS
 
 LABELS = ("connected", "coplanar")
+
+
+def layout_of(arrays: Mapping[str, Array], features: int) -> Layout:
+    """The shapes that `arrays` must have, to classify pairs with so many features."""
+    layout: dict[str, tuple[int | str, ...]] = {}
+    for row in range(ROWS):
+        components = f"components of row {row}"
+        layout |= {f"{row}.mean": (features,), f"{row}.projection": (features, components)}
+        for key in (f"{row}.{label}" for label in LABELS):
+            inputs = f"support vectors of {key}" if f"{key}.support" in arrays else components
+            if inputs != components:
+                layout |= {f"{key}.support": (inputs, components), f"{key}.gamma": (1,)}
+            layout |= {f"{key}.weights": (inputs,), f"{key}.bias": (1,)}
+    return layout
 
 
 def predict(arrays: Mapping[str, Array], features: Array, rows: Array) -> Array:

@@ -6,13 +6,19 @@ import cv2
 import networkx as nx
 import numpy as np
 
+from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, resized
 from sceneparse.core.model import Model
 from sceneparse.core.records import OCCLUDING, Evidence
-from sceneparse.evidence.structural.classifier import predict
+from sceneparse.core.settings import Settings
+from sceneparse.evidence.network import HEAD
+from sceneparse.evidence.structural.classifier import layout_of, predict
+from sceneparse.evidence.structural.network_features import network_features, network_maps
 from sceneparse.evidence.structural.superpixels import Superpixels, find_superpixels, pair_features
 from sceneparse.photo import ImageInput, read_photo
+
+TEXTURE_ONLY, WITH_MAPS = "edges", "network-edges"  # the two classifiers, as parts of a model
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +39,36 @@ class StructuralEdges:
     edge_map: Array
 
 
-def structural_edges(image: ImageInput, *, model: PathLike | None = None) -> StructuralEdges:
-    """Tells the borders of surfaces from those of patterns and shadows, with no network."""
-    superpixels, probabilities = _classified(read_photo(image).working, Model.open(model))
+def structural_edges(
+    image: ImageInput, *, evidence: str = "network", model: PathLike | None = None
+) -> StructuralEdges:
+    """A photo's superpixels, with the probability that each border is a fold or an occlusion and no mere pattern.
+
+    Args:
+        image: a path, bytes, a binary file, a PIL image or an RGB array.
+        evidence: "network" judges a border by its texture and the network's maps. "primitives" uses the
+            published texture features alone, and needs no download.
+        model: a folder of trained weights. One with a classifier or a network of its own, but no
+            classifier for the network's maps, is judged by texture.
+
+    Returns:
+        The graph of superpixels and a map of their borders, at about 320x240.
+
+    Raises:
+        SceneParseError: if an input or the model cannot be used.
+
+    Example:
+        >>> edges = sceneparse.structural_edges("docs/room.jpg")
+        >>> all(0 <= edge["coplanar"] <= edge["connected"] <= 1 for edge in edges.graph.edges.values())
+        True
+    """
+    if not isinstance(evidence, str) or evidence not in ("network", "primitives"):
+        raise InputError(f'evidence must be "network" or "primitives", not {evidence!r:.40}')
+    photo, trained = read_photo(image), Model.open(model)
+    if evidence == "network" and _reads_maps(trained):
+        superpixels, probabilities = _classified(photo.working, trained, network_maps(photo, trained, Settings()))
+    else:
+        superpixels, probabilities = _classified(photo.working, trained)
     graph = nx.Graph()
     graph.add_nodes_from(
         (node, {"pixels": n}) for node, n in enumerate(np.bincount(superpixels.labels.flat).tolist())
@@ -62,8 +95,17 @@ def with_structural_edges(evidence: Evidence, image: Array, model: Model) -> Evi
     return replace(evidence, edges=edges, seams=seams)
 
 
-def _classified(image: Array, model: Model) -> tuple[Superpixels, Array]:
+def _reads_maps(model: Model) -> bool:
+    """A classifier of maps suits only the network that it was fitted on, and must not hide a folder's own."""
+    return model.has(WITH_MAPS) or not (model.has(TEXTURE_ONLY) or model.has(HEAD))
+
+
+def _classified(image: Array, model: Model, maps: Evidence | None = None) -> tuple[Superpixels, Array]:
     superpixels = find_superpixels(image)
     if not len(superpixels.pairs):
         return superpixels, np.zeros((0, 2))
-    return superpixels, predict(model.arrays("edges"), *pair_features(superpixels))
+    features, rows = pair_features(superpixels)
+    if maps is not None:
+        features = np.hstack([features, network_features(superpixels, maps)])
+    arrays = model.arrays(TEXTURE_ONLY if maps is None else WITH_MAPS)
+    return superpixels, predict(arrays.shaped(layout_of(arrays, features.shape[1])), features, rows)

@@ -25,7 +25,7 @@ def detection_experiment(evaluation: Evaluation) -> list[str]:
     results = in_parallel(work, evaluation.frames, evaluation.jobs, "evaluating edges")
     figure, rows = Figure((4.6, 3.6), layout="constrained"), {}
     panel = figure.add_subplot(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1))
-    for name, style in zip(results[0], ("-", "--", "o"), strict=True):
+    for name, style in zip(results[0], ("-", "-.", "--", "o"), strict=True):
         right, drawn, found, real = np.sum([result[name] for result in results], axis=0).T
         precision, recall = (right / drawn.clip(1))[drawn > 0], (found / real.clip(1))[drawn > 0]
         panel.plot(recall, precision, style, label=name)
@@ -37,10 +37,11 @@ def detection_experiment(evaluation: Evaluation) -> list[str]:
 
 def _counts(frame: Frame, evaluation: Evaluation) -> dict[str, Array]:
     def compute() -> dict[str, Array]:
-        edges, reference = (
-            structural_edges(frame.image(), model=evaluation.model.folder),
-            cached_reference(frame, evaluation.cache),
+        edges, by_texture = (
+            structural_edges(frame.image(), evidence=evidence, model=evaluation.model.folder)
+            for evidence in ("network", "primitives")
         )
+        reference = cached_reference(frame, evaluation.cache)
         size = size_of(edges.labels)
         valid = cv2.erode(resized_labels(reference.valid, size).astype(np.uint8), _TOLERANCE) > 0
         real = skeletonize(resized(reference.edges.max(-1), size) > 0.5) & valid
@@ -56,6 +57,7 @@ def _counts(frame: Frame, evaluation: Evaluation) -> dict[str, Array]:
 
         return {
             "structural edges": np.array([count(edges.edge_map > p) for p in _PROBABILITIES]),
+            "by texture alone": np.array([count(by_texture.edge_map > p) for p in _PROBABILITIES]),
             "Canny": np.array([count(canny(edges.image, threshold)) for threshold in _CANNY_THRESHOLDS]),
             "superpixel borders": np.array([count(edges.edge_map > 0)]),
         }
