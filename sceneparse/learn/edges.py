@@ -34,18 +34,20 @@ def fit_network_edges(
 ) -> dict[str, Array]:
     """The part "network-edges". The model's network should not have been fitted on `frames`."""
     work = partial(labelled_pairs, cache=cache, model=model)
-    return fit_edges(*joined(in_parallel(work, frames, jobs, "describing superpixels")), seed)
+    features, rows, labels = joined(in_parallel(work, frames, jobs, "describing superpixels"))
+    # The maps mean the same at any height, and held-out frames are too few for a model to each band.
+    return fit_edges(features, np.zeros_like(rows), labels, seed, pca=False, bands=1)
 
 
 def fit_edges(
-    features: Array, rows: Array, labels: Array, seed: int, svm: bool = False, pca: bool = True
+    features: Array, rows: Array, labels: Array, seed: int, svm: bool = False, pca: bool = True, bands: int = ROWS
 ) -> dict[str, Array]:
     """Arrays for `classifier.predict`."""
     if len(features) < _FEWEST:
         raise DatasetError(f"only {len(features)} pairs of superpixels have labels; {_FEWEST} are needed")
     arrays: dict[str, Array] = {}
     random = np.random.default_rng(seed)
-    for row in range(ROWS):
+    for row in range(bands):
         # A band with few labels, such as one outside the crop, borrows from the bands beside it.
         distances = np.abs(rows - row)
         own = distances <= np.sort(distances)[_FEWEST - 1]

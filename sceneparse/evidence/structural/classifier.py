@@ -8,15 +8,14 @@ from scipy.special import expit
 
 from sceneparse.core.geometry import Array
 from sceneparse.core.part import Layout
-from sceneparse.evidence.structural.superpixels import ROWS
 
 LABELS = ("connected", "coplanar")
 
 
-def layout_of(arrays: Mapping[str, Array], features: int) -> Layout:
-    """The shapes that `arrays` must have, to classify pairs with so many features."""
+def layout_of(arrays: Mapping[str, Array], features: int, bands: int) -> Layout:
+    """The shapes that `arrays` must have, to classify pairs with so many features in so many bands."""
     layout: dict[str, tuple[int | str, ...]] = {}
-    for row in range(ROWS):
+    for row in range(bands):
         components = f"components of row {row}"
         layout |= {f"{row}.mean": (features,), f"{row}.projection": (features, components)}
         for key in (f"{row}.{label}" for label in LABELS):
@@ -30,7 +29,7 @@ def layout_of(arrays: Mapping[str, Array], features: int) -> Layout:
 def predict(arrays: Mapping[str, Array], features: Array, rows: Array) -> Array:
     """(pairs, 2). Each band of the photo has its own PCA, and for each label a logistic model or an SVM."""
     logits = np.zeros((len(features), len(LABELS)))
-    for row in range(ROWS):
+    for row in np.unique(rows):
         reduced = (features[rows == row] - arrays[f"{row}.mean"]) @ arrays[f"{row}.projection"]
         for index, label in enumerate(LABELS):
             inputs, key = reduced, f"{row}.{label}"

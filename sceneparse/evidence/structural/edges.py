@@ -15,7 +15,7 @@ from sceneparse.core.settings import Settings
 from sceneparse.evidence.network import HEAD
 from sceneparse.evidence.structural.classifier import layout_of, predict
 from sceneparse.evidence.structural.network_features import network_features, network_maps
-from sceneparse.evidence.structural.superpixels import Superpixels, find_superpixels, pair_features
+from sceneparse.evidence.structural.superpixels import ROWS, Superpixels, find_superpixels, pair_features
 from sceneparse.photo import ImageInput, read_photo
 
 TEXTURE_ONLY, WITH_MAPS = "edges", "network-edges"  # the two classifiers, as parts of a model
@@ -106,6 +106,6 @@ def _classified(image: Array, model: Model, maps: Evidence | None = None) -> tup
         return superpixels, np.zeros((0, 2))
     features, rows = pair_features(superpixels)
     if maps is not None:
-        features = np.hstack([features, network_features(superpixels, maps)])
-    arrays = model.arrays(TEXTURE_ONLY if maps is None else WITH_MAPS)
-    return superpixels, predict(arrays.shaped(layout_of(arrays, features.shape[1])), features, rows)
+        features, rows = np.hstack([features, network_features(superpixels, maps)]), np.zeros_like(rows)
+    arrays, bands = (model.arrays(TEXTURE_ONLY), ROWS) if maps is None else (model.arrays(WITH_MAPS), 1)
+    return superpixels, predict(arrays.shaped(layout_of(arrays, features.shape[1], bands)), features, rows)
