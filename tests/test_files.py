@@ -84,7 +84,7 @@ def test_edges_keeps_another_photos_picture(room, tmp_path):
     for folder in "aba":
         (tmp_path / folder).mkdir(exist_ok=True)
         Image.fromarray(room.image[::4, ::4]).save(photo := tmp_path / folder / "room.jpg")
-        assert main(["edges", str(photo), "-o", str(tmp_path)]) == 0
+        assert main(["edges", str(photo), "-o", str(tmp_path), "--evidence", "primitives"]) == 0
     assert len(list(tmp_path.glob("*.edges.png"))) == 2
 
 

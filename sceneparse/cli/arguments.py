@@ -90,4 +90,5 @@ def _parse(add: Callable[..., object]) -> None:
 def _edges(add: Callable[..., object]) -> None:
     add("photo", type=Path, metavar="PHOTO")
     add("-o", "--output", type=Path, default=Path("."), metavar="DIR", help="where to write STEM.edges.png")
+    add("--evidence", choices=("network", "primitives"), default="network", help="primitives needs no download")
     add_model(add)

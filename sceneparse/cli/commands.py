@@ -98,7 +98,7 @@ def edges(arguments: Namespace) -> int:
     from sceneparse.export.edge_panels import draw_edges
     from sceneparse.export.images import png
 
-    found = structural_edges(arguments.photo, model=arguments.model)
+    found = structural_edges(arguments.photo, evidence=arguments.evidence, model=arguments.model)
     contents = {".edges.png": png(draw_edges(found))}
     place = Place.of(arguments.photo, arguments.output, "edges").publish(contents)
     print(f"{arguments.photo} -> {place.output('.edges.png')}: {len(found.graph)} superpixels")
