@@ -14,17 +14,25 @@ _NO_ROOM = (
     "The photo shows few straight edges and flat surfaces at right angles, so it may not be of a room, "
     "or may be blurred or too close. A sharp view that takes in a corner of the room would help."
 )
+_UNSURE = (
+    "The evidence is unsure of most of the photo. More light, a sharper picture or measured depth would help."
+)
+_HALF_DEGREES = 36.0  # the expected error that halves reliability
+_DEGREES_PER_ZOOM = 30.0  # about what a wrong focal length turns a slanted normal by, for each unit of its log
+_ROOM_ENOUGH = 0.5
 
 
 def judged(parsed: Parsed, view: PinholeView) -> Parsed:
     """`parsed`, a parse of `view`, with its reliability and its doubts."""
-    doubts = (*view.doubts, *parsed.doubts)
-    reliability = float(np.clip((parsed.confidence.mean() - 0.2) / 0.5, 0, 1) ** 0.5 * _room_likeness(view))
-    reliability *= float(np.exp(-view.focal_error))
+    # Confidence halves for every 20 degrees of expected error.
+    degrees = -20 * np.log2(parsed.confidence.clip(0.01)).mean() + _DEGREES_PER_ZOOM * view.focal_error
+    sureness = float(1 / (1 + (degrees / _HALF_DEGREES) ** 2))
+    room = min(1, _room_likeness(view) / _ROOM_ENOUGH)
+    reliability, doubts = sureness * room, (*view.doubts, *parsed.doubts)
     if reliability < DOUBTFUL:
-        doubts += (_NO_ROOM,)
+        doubts += (_NO_ROOM if room < sureness else _UNSURE,)
     elif doubts:
-        reliability *= 0.9 * DOUBTFUL
+        reliability *= 0.99 * DOUBTFUL
     return replace(parsed, reliability=reliability, doubts=doubts)
 
 
@@ -38,11 +46,14 @@ def _room_likeness(view: PinholeView) -> float:
     normals = unit(resized(view.evidence.normals, size_with_area(view.photo.size, 80 * 60)))
     cosines = np.abs(normals @ view.camera.axes.T)
     commonest = np.bincount(cosines.argmax(-1).ravel()).max() / cosines[..., 0].size
+    aligned = (largest(cosines) > np.cos(np.radians(15))).mean()
     signs = {
         "lines along several axes": (along[0] + along[1]) / 350,
         "few other lines": (along.sum() / (long.sum() + 1) - 0.15) / 0.3,
-        "normals along the axes": (largest(cosines) > np.cos(np.radians(15))).mean() / 0.45,
+        "normals along the axes": aligned / 0.45,
         "more than one orientation": 0.25 + (1 - commonest) / 0.2,
     }
-    room = float(np.clip(list(signs.values()), 0, 1).prod())
+    # Bedding and curtains give few straight lines, so a plainly box-like shape will do, if anything is seen at all.
+    boxlike = (aligned - 0.55) / 0.15, (1 - commonest - 0.2) / 0.15, long.sum() / 200
+    room = float(max(np.clip(list(signs.values()), 0, 1).prod(), np.clip(boxlike, 0, 1).prod()))
     return room if view.evidence.measured is None else max(room, float((view.evidence.measured > 0).mean()))
