@@ -53,7 +53,7 @@ def _room_likeness(view: PinholeView) -> float:
         "normals along the axes": aligned / 0.45,
         "more than one orientation": 0.25 + (1 - commonest) / 0.2,
     }
-    # Bedding and curtains give few straight lines, so a plainly box-like shape will do, if anything is seen at all.
+    # Bedding and curtains give few straight lines, so a plainly box-like shape will do, unless it is blank.
     boxlike = (aligned - 0.55) / 0.15, (1 - commonest - 0.2) / 0.15, long.sum() / 200
     room = float(max(np.clip(list(signs.values()), 0, 1).prod(), np.clip(boxlike, 0, 1).prod()))
     return room if view.evidence.measured is None else max(room, float((view.evidence.measured > 0).mean()))
