@@ -18,7 +18,7 @@ from sceneparse.intake.known import Known
 from sceneparse.photo import Photo
 from sceneparse.photo.margins import picture_box
 
-_SURELY_UPRIGHT = 0.9
+_SURELY_UPRIGHT, _TURNED = 0.9, 5.5  # a probability, and the sum of two log odds
 _WORTH_TESTING, _BENT, _PER_VOTE = -1.0, 2.0, 0.15  # log odds
 
 
@@ -87,8 +87,10 @@ def best_look(first: Look, known: Known, look: Callable[[Framing], Look], quick:
     turns = int(np.argmax(first.cues.turns))
     if known.up is None and turns:
         turned = look(replace(first.framing, turns=turns))
-        # A view unlike any room seems turned every way up. Such a one stays as it was given.
-        seen = turned if turned.cues.turns[0] > _SURELY_UPRIGHT else first
+        before, after = (np.log(np.add(tried.cues.turns, 1e-9)) for tried in (first, turned))
+        # A view unlike any room seems turned every way up, and a ceiling is much like a floor. Both stay as given.
+        odds = before[turns] - before[0] + after[0] - after[-turns]
+        seen = turned if turned.cues.turns[0] > _SURELY_UPRIGHT and odds > _TURNED else first
     if quick or known.distortion or known.lens:
         return seen
     bending, odds = likely_bending(seen.bows, -seen.cues.bending)
