@@ -83,7 +83,7 @@ def _run(job: Job, threads: int) -> Report:
     contents = {
         suffix: content.encode() if isinstance(content, str) else content
         for wanted in options.suffixes
-        for suffix, content in _contents(scene, wanted, options)
+        for suffix, content in _contents(scene, wanted, job)
     }
     summary = _summary(scene)
     place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, doubts=scene.doubts)
@@ -125,10 +125,11 @@ def _parse(job: Job, threads: int) -> "Scene":
         raise error if str(error).startswith(str(job.photo)) else type(error)(f"{job.photo}: {error}") from None
 
 
-def _contents(scene: "Scene", suffix: str, options: Options) -> Iterator[tuple[str, bytes | str]]:
+def _contents(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes | str]]:
     """The files of one output, by suffix. An OBJ has several."""
     from sceneparse.export import images
 
+    options = job.options
     if suffix in MESHES.values():
         from sceneparse.export.mesh import mesh_files
 
@@ -140,6 +141,7 @@ def _contents(scene: "Scene", suffix: str, options: Options) -> Iterator[tuple[s
         ".plan.svg": lambda: scene.room.to_svg(),
         ".graph.svg": lambda: scene.to_graphviz(options.pinned).pipe("svg"),
         ".graph.dot": lambda: scene.to_graphviz(options.pinned).source,
+        ".html": lambda: scene.to_html(job.photo.name),
         ".graphml": scene.to_graphml,
         ".json": scene.to_json,
         ".labels.png": lambda: images.png(images.label_image(scene.labels)),

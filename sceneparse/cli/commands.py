@@ -11,6 +11,7 @@ from loky import cpu_count
 from tqdm import tqdm
 
 from sceneparse.batch.finding import find_depths, find_photos
+from sceneparse.batch.index import write_index
 from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, Options, run_job
 from sceneparse.batch.planning import plan_jobs
 from sceneparse.batch.receipts import Place
@@ -27,6 +28,7 @@ def parse(arguments: Namespace) -> int:
     photos = find_photos(arguments.photos, arguments.depth)
     depths, options = find_depths(photos, arguments.depth), _options(arguments)
     jobs, failures = min(arguments.jobs or cpu_count(), len(photos)), 0
+    finished = []
     with ExitStack() as stack:
         executor: Executor | None = None
         if arguments.scheduler:
@@ -48,6 +50,8 @@ def parse(arguments: Namespace) -> int:
         for job, result in tqdm(results, total=len(photos), unit="photo", disable=len(photos) == 1 or None):
             if isinstance(result, ModelError):
                 raise result  # every other photo would fail in the same way
+            if arguments.html:
+                finished.append((job, result))
             if isinstance(result, SceneParseError):
                 failures += 1
                 tqdm.write(f"sceneparse: {result}", sys.stderr)
@@ -56,6 +60,8 @@ def parse(arguments: Namespace) -> int:
             tqdm.write(f"{job.photo} -> {outputs}: {'already done; ' * result.skipped}{result.summary}")
             for doubt in result.doubts:
                 tqdm.write(f"sceneparse: warning: {job.photo}: {doubt}", sys.stderr)
+    if len(finished) > 1:
+        print(f"index of {len(finished)} photos -> {write_index(finished, arguments.output)}")
     if failures and len(photos) > 1:
         print(f"sceneparse: {failures} of {len(photos)} photos failed", file=sys.stderr)
     return int(failures > 0)
@@ -80,9 +86,10 @@ def _options(arguments: Namespace) -> Options:
         camera = read_calibration(arguments.calibration)
         K, size, distortion = tuple(camera.intrinsics.ravel().tolist()), camera.size, camera.distortion
     meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
+    extras = *(".html",) * arguments.html, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps
     plain = "fov", "depth_scale", "camera_height", "detail", "evidence", "model", "pinned", "provider"
     return Options(
-        suffixes=(*DEFAULT, *meshes, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps),
+        suffixes=(*DEFAULT, *meshes, *extras),
         intrinsics=K,
         calibrated_size=size,
         distortion=distortion,

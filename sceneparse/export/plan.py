@@ -22,7 +22,11 @@ _DASHED = {"stroke": _FAINT, "stroke_width": 0.25, "stroke_dasharray": "1.4 1.1"
 
 
 def floor_plan(room: Analysis) -> str:
-    """SVG text. The far side of the room is at the top, and its walls run along the sheet's edges."""
+    return plan_sheet(room).to_svg()
+
+
+def plan_sheet(room: Analysis) -> Sheet:
+    """The far side of the room is at the top, and its walls run along the sheet's edges."""
     eye, extent = room.samples.frame.eye[:2], room.extent
     things = _furniture(room)
     points = np.vstack([eye, shapely.get_coordinates([extent, *(thing.footprint for thing in things)])])
@@ -48,7 +52,7 @@ def floor_plan(room: Analysis) -> str:
     for thing in things:
         _label_object(sheet, thing, [other.footprint for other in things if _covers(other, thing)])
     _draw_caption(sheet, room, ratio)
-    return sheet.to_svg()
+    return sheet
 
 
 def _top(thing: SceneObject) -> float:

@@ -67,6 +67,11 @@ class Scene:
         counts = f"{len(self._parsed.surfaces)} surfaces, {len(self._parsed.borders)} edges"
         return f"<Scene {self.size[0]}x{self.size[1]}: {counts}, reliability {self.reliability:.2f}>"
 
+    def _repr_html_(self) -> str:
+        from sceneparse.export.page.document import notebook_frame
+
+        return notebook_frame(self.to_html())
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _RECOMPUTED}
 
@@ -314,6 +319,23 @@ class Scene:
 
         size = fit_within(self.size, int(positive("longest", longest)))
         return to_point_cloud(self._analysis, size, self._pixels(max(size)) if self._photo else None)
+
+    def to_html(self, title: str = "Scene") -> str:
+        """One web page that works offline, with the photo, the 3D model, the floor plan and the graph.
+
+        Pointing at a thing lights it up in all four, and two clicks on the photo measure a distance.
+        The page holds the photo at up to 1600 pixels, and none of its metadata. Save it as UTF-8.
+
+        Args:
+            title: its heading, as plain text.
+
+        Example:
+            >>> "<h1>Bed &amp; breakfast</h1>" in scene.to_html("Bed & breakfast")
+            True
+        """
+        from sceneparse.export.page.scene_page import PHOTO_SIDE, scene_page
+
+        return scene_page(self._analysis, self._pixels(PHOTO_SIDE) if self._photo else None, title)
 
     def to_graphml(self) -> str:
         return to_graphml(self.graph)
