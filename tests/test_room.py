@@ -155,6 +155,12 @@ def test_boxes_hold_the_furniture(lounge, category, boxes):
     assert shadow.symmetric_difference(the(lounge, category).footprint).area < 0.01
 
 
+def test_cabinets_around_a_corner_do_not_fill_it():
+    runs = [((-2, 0, -3), (0.5, 0.9, -2.4)), ((-2, 0, -2.4), (-1.4, 0.9, -0.6))]
+    scene = true_to_scale([("cabinet", runs)])
+    assert [min(thing.box.size[::2]) for thing in scene.objects] == pytest.approx([0.6, 0.6], abs=0.12)
+
+
 def test_things_stand_on_what_is_under_them(lounge):
     top = lounge.surfaces[the(lounge, "lamp").support]
     assert top.name == "table top" and the(lounge, "table").support == lounge.floor.id

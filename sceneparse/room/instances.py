@@ -23,6 +23,7 @@ _CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are furthe
 _SEEDS = 500
 _SPECK, _SMALLEST = 2e-4, 1.2e-3  # a piece, and an object, in whole photos
 _MOST_PIECES = 200
+_COMPASS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ def find_instances(parsed: Parsed, samples: Samples) -> Instances:
     labels, pieces = find_pieces(parsed, samples)
     if pieces:
         labels = np.append(merge_pieces(pieces), -1)[labels]
+        labels = _parted_at_corners(labels, samples)
     labels = _by_size(labels)
     count, surfaces = labels.max() + 1, len(parsed.surfaces)
     votes = np.bincount((samples.labels * (count + 1) + labels + 1).ravel(), minlength=surfaces * (count + 1))
@@ -64,7 +66,9 @@ def named_surfaces(parsed: Parsed, samples: Samples, instances: Instances) -> tu
     fixtures = dict.fromkeys(range(len(parsed.surfaces)), "")
     if (few := samples.thinned(2)).classes is not None:
         means = means_by_label(few.labels, few.classes, len(parsed.surfaces))
+        doors = means_by_label(few.labels, few.doors, len(parsed.surfaces))[:, 0]
         fixtures = {i: CLASSES[row.argmax()] if row.max() > 0.6 else "" for i, row in enumerate(means)}
+        fixtures |= dict.fromkeys(np.flatnonzero(doors > 0.6).tolist(), "door")
 
     def named(surface: Surface) -> Surface:
         normal, owner = samples.frame.axes @ surface.normal, int(instances.owners[surface.id])
@@ -141,6 +145,22 @@ def _connected(clusters: Array) -> Array:
     kept = sizes >= max(_SPECK * parts.size, np.sort(sizes)[-_MOST_PIECES:][0])
     kept[0] = True
     return np.where((parts > 0) & kept[parts].any(), (kept.cumsum() - 2)[nearest_filled(parts, ~kept[parts])], -1)
+
+
+def _parted_at_corners(labels: Array, samples: Samples) -> Array:
+    """Cabinets that run around a corner of the room become two objects, since one box would fill the corner."""
+    labels, inside = labels.copy(), labels >= 0
+    fitted = means_by_label(labels[inside], samples.share("cabinet", "shelves")[inside], labels.max() + 1)[:, 0]
+    for number in np.flatnonzero(fitted > 0.5):
+        mask = labels == number
+        points, facing = samples.points[mask][:, :2], samples.normals[mask][:, :2] @ _COMPASS.T > 0.85
+        first, second = np.argsort(-facing.mean(0))[:2]
+        if facing[:, second].mean() > 0.08 and (first + second) % 2:
+            # How far each point lies before each of the two fronts.
+            a, b = (points @ _COMPASS[k] - np.median(points[facing[:, k]] @ _COMPASS[k]) for k in (first, second))
+            if min(np.median(a[facing[:, second]]), np.median(b[facing[:, first]])) > 0.2:
+                labels[mask] = np.where(a < np.maximum(b, 0.1), number, labels.max() + 1)
+    return labels
 
 
 def _by_size(labels: Array) -> Array:

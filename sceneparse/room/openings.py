@@ -16,9 +16,10 @@ from sceneparse.room.polygons import clipped, field_of_view, filled, in_photo, p
 from sceneparse.room.records import Face, Opening, Wall
 from sceneparse.room.samples import Samples
 
+_LIKELY, _SURE = 0.4, 0.55  # of a pixel, and of an opening on average
 _SMALLEST = 1.5e-3  # of the photo
 _BEYOND = 0.35, 0.12  # metres, and a share of the depth, past a wall at which a point is in another room
-_LEAST = {"door": (0.15, 0.5), "doorway": (0.5, 1.5), "window": (0.12, 0.15), "mirror": (0.15, 0.15)}
+_LEAST = {"door": (0.25, 1.4), "doorway": (0.55, 1.5), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
 _RECTANGULAR = 0.85
 
 
@@ -30,7 +31,8 @@ def with_openings(
     shell = face_depth(faces, labels, samples)
     on_wall = np.array([isinstance(face, Wall) for face in faces])[labels] & samples.solid
     past = np.minimum(samples.depth, samples.raw_depth) - shell
-    masks = {kind: (samples.share(kind) > 0.45) & samples.solid for kind in ("door", "window", "mirror")}
+    shares = {"door": samples.doors, "window": samples.share("window"), "mirror": samples.share("mirror")}
+    masks = {kind: (share > _LIKELY) & samples.solid for kind, share in shares.items()}
     beyond = on_wall & (past > _BEYOND[0] + _BEYOND[1] * shell) & (samples.share("window", "mirror") < 0.3)
     things = samples.roles[..., 3] if samples.classes is None else samples.share("curtain", *CATEGORIES)
     hidden = (things > 0.5) & (past < 0)
@@ -38,8 +40,10 @@ def with_openings(
         opening
         for kind, mask in (masks | {"doorway": beyond}).items()
         for wall, piece in _pieces(mask, labels, on_wall, faces)
-        if (opening := _opening(kind, wall, piece, hidden, parsed, samples))
+        if (kind == "doorway" or shares[kind][piece].mean() > _SURE)
+        and (opening := _opening(kind, wall, piece, hidden, parsed, samples))
     ]
+    found = [one for one in found if not any(_displaces(other, one) for other in found)]
     faces = tuple(_less_openings(face, found) if isinstance(face, Wall) else face for face in faces)
     found.sort(key=lambda opening: (opening.wall.id, opening.along))
     return faces, tuple(replace(opening, wall=cast(Wall, faces[opening.wall.id])) for opening in found)
@@ -105,6 +109,12 @@ def _opening(
         return None
     along = float(np.clip(along, 0, wall.length - width))
     return Opening(kind, wall, polygon, float(width), float(top - bottom), float(bottom), along, cropped)
+
+
+def _displaces(larger: Opening, smaller: Opening) -> bool:
+    """Whether one is only a scrap within the other, such as a pane in a door or a door seen through a doorway."""
+    shared = larger.polygon.envelope.intersection(smaller.polygon).area
+    return larger.wall is smaller.wall and smaller.polygon.area < min(0.4 * larger.polygon.area, shared / 0.7)
 
 
 def _own_plane(piece: Array, wall: Wall, samples: Samples) -> tuple[Array, Array]:

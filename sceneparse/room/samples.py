@@ -10,6 +10,7 @@ from sceneparse.core.dense import label_map, margin_map, ray_map
 from sceneparse.core.geometry import Array, Size, resized, size_of, size_with_area, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import OBJECT, Role
+from sceneparse.room.doors import door_share
 from sceneparse.room.frame import PlanFrame, plan_frame
 
 PIXELS = 288 * 216
@@ -30,6 +31,7 @@ class Samples:
         normals: in the plan frame; the plane's on a planar surface.
         roles: probabilities of floor, wall, ceiling and object.
         classes: probabilities of each of `CLASSES`, if the evidence has them.
+        doors: the probability of a door or its frame.
     """
 
     frame: PlanFrame
@@ -41,6 +43,7 @@ class Samples:
     normals: Array
     roles: Array
     classes: Array | None
+    doors: Array
 
     @property
     def size(self) -> Size:
@@ -84,5 +87,6 @@ def sample(parsed: Parsed, pixels: int = PIXELS) -> Samples:
         roles = (roles + resized(evidence.roles, size)) / 2
     turn, solid = frame.axes.T.astype(np.float32), ~margin_map(parsed, labels)
     classes = None if evidence.classes is None else resized(evidence.classes, size)
+    doors = np.zeros(labels.shape, np.float32) if classes is None else door_share(classes)
     depth = np.where(planar, flat, raw)
-    return Samples(frame, labels, solid, rays @ turn, depth, raw, normals @ turn, roles, classes)
+    return Samples(frame, labels, solid, rays @ turn, depth, raw, normals @ turn, roles, classes, doors)

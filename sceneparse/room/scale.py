@@ -14,6 +14,7 @@ from sceneparse.core.dense import label_map, ray_map
 from sceneparse.core.geometry import Array, means_by_label, resized_labels, size_with_area
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role
+from sceneparse.room.doors import door_share
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,10 @@ class Usual:
 
 USUAL = {
     "camera": Usual(1.35, 0.17, 0.15),
-    "ceiling": Usual(2.55, 0.08, 0.2),
+    "ceiling": Usual(2.62, 0.11, 0.2),
     "door": Usual(2.05, 0.05, 0.2),
-    "worktop": Usual(0.9, 0.07, 0.35),
-    "table": Usual(0.75, 0.08, 0.35),
+    "worktop": Usual(0.88, 0.07, 0.35),
+    "table": Usual(0.73, 0.08, 0.55),
 }
 EVIDENCE_SPREAD = 0.18
 _STRAY_SPREAD = 0.4
@@ -93,7 +94,7 @@ def heights(parsed: Parsed) -> dict[str, float]:
         for name, kinds in (("worktop", ("cabinet", "sink")), ("table", ("table",))):
             share = means_by_label(labels, classes[..., [CHANNEL[kind] for kind in kinds]].sum(-1), count)[:, 0]
             found[name] = next((level[top] for top in tops if share[top] > 0.5), 0)
-        found["door"] = _door_height(classes[..., CHANNEL["door"]] > 0.5, height)
+        found["door"] = _door_height(door_share(classes) > 0.5, height)
     return {name: float(metres) for name, metres in found.items() if metres > 0.05}
 
 
@@ -104,7 +105,12 @@ def _door_height(doors: Array, height: Array) -> float:
     for piece in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:3]:
         own = pieces == piece
         low, high = np.percentile(height[own], [3, 97])
-        if own.mean() > 0.008 and high - low > 0.5 * high and (height[own & rim] > 0.9 * high).sum() < 3:
+        if (
+            own.mean() > 0.008
+            and low < 0.3 * high
+            and 1.5 < high < 2.9
+            and (height[own & rim] > 0.9 * high).sum() < 3
+        ):
             return high + (high - low) * 3 / 94
     return 0.0
 

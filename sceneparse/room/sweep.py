@@ -24,18 +24,18 @@ _GRAZING = 0.03  # the cosine below which a ray misses a wall
 class Costs:
     """What a pixel pays for each disagreement with a wall; and, in whole photos, the price of changing walls."""
 
-    lid: float = 1.0  # floor or ceiling where the wall should show
-    missed: float = 1.0  # wall where the floor or the ceiling should show
-    before: float = 0.3  # wall that lies before it
-    beyond: float = 0.3  # wall that lies beyond it
-    turned: float = 0.5  # wall that faces another way
-    outside: float = 0.5  # an object that lies beyond it
-    lintel: float = 0.8  # wall above head height that lies well before it, or where the ceiling should show
+    lid: float = 0.5  # floor or ceiling where the wall should show
+    missed: float = 2  # wall where the floor or the ceiling should show
+    before: float = 0.15  # wall that lies before it
+    beyond: float = 0.15  # wall that lies beyond it
+    turned: float = 0.25  # wall that faces another way
+    outside: float = 0.4  # an object that lies beyond it
+    lintel: float = 1.6  # wall above head height that lies well before it, or where the ceiling should show
     through: float = 0.3  # the relief for what shows under a lintel at its distance
     tall: float = 0.3  # tall furniture that does not stand against it
     corner: float = 0.006
-    step: float = 0.016
-    bordered: float = 0.3  # the share of those two prices where the graph has a border between walls
+    step: float = 0.032
+    bordered: float = 0.25  # the share of those two prices where the graph has a border between walls
 
 
 COSTS = Costs()
@@ -107,9 +107,8 @@ def tally(samples: Samples, lid_depth: Array, facings: Array, heading: float) ->
     roles = (samples.roles * samples.solid[..., None]).reshape(-1, 4) / level.size
     heights, normals = samples.points[..., 2].ravel(), samples.normals.reshape(-1, 3)
     # A mirror shows another room, glass shows none, a door may stand open and a curtain hangs in folds.
-    mirror, door, window, curtain = (
-        samples.share(name).ravel() for name in ("mirror", "door", "window", "curtain")
-    )
+    mirror, window, curtain = (samples.share(name).ravel() for name in ("mirror", "window", "curtain"))
+    door = samples.doors.ravel()
     floor, ceiling = roles[:, FLOOR] * (1 - mirror), roles[:, CEILING] * (1 - mirror)
     wall = roles[:, WALL] * (1 - 0.95 * mirror - 0.85 * door - 0.5 * window - 0.7 * curtain).clip(0)
     things = roles[:, OBJECT] * (1 - mirror)
