@@ -6,6 +6,7 @@ from PIL import ExifTags, Image
 from rooms import CORNER_POSE, bare_room, box, show, with_solids
 
 import sceneparse
+from sceneparse.camera.axes import room_axes
 from sceneparse.core.geometry import centred_intrinsics
 from sceneparse.learn.rendering.rooms import looking
 
@@ -101,3 +102,14 @@ def test_fov_is_horizontal(room):
 def test_impossible_cameras_are_refused(room, options):
     with pytest.raises(sceneparse.InputError, match=r"fov|intrinsics"):
         sceneparse.parse(room.image, **options)
+
+
+def test_a_measured_floor_sets_the_vertical_whatever_the_maps_sizes():
+    tilted = np.array([0, -np.cos(0.08), np.sin(0.08)])
+    normals = np.zeros((60, 80, 3), np.float32) + np.float32([0, 0, -1])
+    normals[50:] = tilted
+    roles = np.eye(4, dtype=np.float32)[(np.indices((30, 40))[0] < 25).astype(int)]
+    ones = np.ones((90, 120), np.float32)
+    evidence = sceneparse.Evidence(normals, roles=roles, measured=ones, planarity=ones)
+    axes = room_axes(np.zeros((0, 2, 2)), evidence, centred_intrinsics(400, (512, 384)))
+    assert axes[1] == pytest.approx(tilted, abs=1e-4) and axes @ axes.T == pytest.approx(np.eye(3), abs=1e-6)

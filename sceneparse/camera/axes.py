@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.manhattan import fit_axes, observe
-from sceneparse.core.geometry import Array, unit
+from sceneparse.core.geometry import Array, size_with_area, unit
 from sceneparse.core.records import CEILING, FLOOR, Evidence
 
 
@@ -14,6 +14,11 @@ def room_axes(segments: Array, evidence: Evidence, K: Array, up: Array | None = 
     y is `up`, if that is known. `K` is that of the image which the `segments` are in.
     """
     axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up)[0]
+    maps = evidence.maps()
+    coarse = Evidence(
+        **{name: maps[name] for name in ("normals", "roles", "measured", "planarity") if name in maps}
+    )
+    evidence = coarse.resized(size_with_area(evidence.size, 80 * 60))  # a source's maps may differ in size
     upward = _upward(evidence) if up is None else up
     vertical = np.abs(axes @ upward).argmax()
     y = axes[vertical] * np.copysign(1, axes[vertical] @ upward)
