@@ -1,12 +1,24 @@
 """One indoor photo in; a graph of its surfaces, and a 3D model of them, out.
 
->>> scene = sceneparse.parse("docs/room.jpg")
->>> scene.floor.role, scene.draw().mode
-('floor', 'RGB')
+Start at `parse`, which gives a `Scene`. Lengths are metres, and pixels are (column, row) of the photo as given.
+The camera frame is OpenCV's: x right, y down, z forward. The room frame is glTF's, with y up from the floor.
+
+Examples run from the repository's root, after `import numpy as np`, `import sceneparse` and the first line below.
+
+Attributes:
+    CLASSES: the name of each channel of `Evidence.classes`.
+    __version__: this release's number, as text.
+
+Example:
+    >>> scene = sceneparse.parse("docs/room.jpg")
+    >>> scene.floor.role, scene.draw().mode
+    ('floor', 'RGB')
+    >>> sceneparse.CLASSES[:3]
+    ('floor', 'wall', 'ceiling')
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sceneparse.core.classes import CLASSES
 from sceneparse.core.errors import (
@@ -57,11 +69,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"sceneparse.{module}"), name)
-    raise AttributeError(f"module 'sceneparse' has no attribute {name!r}")
+if not TYPE_CHECKING:  # a type checker that saw this would let any misspelt name pass
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"sceneparse.{module}"), name)
+        raise AttributeError(f"module 'sceneparse' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

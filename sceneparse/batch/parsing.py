@@ -1,5 +1,7 @@
 """`parse` for many photos."""
 
+from __future__ import annotations  # so that `help` shows short names for the types
+
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
@@ -26,7 +28,10 @@ from sceneparse.scene import Scene
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A photo with what is known of it alone. Each field is as in `parse`.
+    """A photo with what is known of it alone, for `parse_many`.
+
+    Attributes:
+        image, intrinsics, fov, depth, distortion, up, camera_height: as in `parse`.
 
     Example:
         >>> shot = sceneparse.Shot("docs/room.jpg", fov=72, up=(0, -1, -0.2), camera_height=1.5)
@@ -63,6 +68,11 @@ def parse_many(
     settings: Settings = Settings(),  # noqa: B008 (it is frozen)
 ) -> Iterator[Scene | SceneParseError]:
     """Yields each photo's scene, or the error that it raised, in the order given.
+
+    At most `2 * jobs` photos are under way. Paths are made absolute, and read by the workers. If a worker
+    dies, its photos are retried one at a time, and only the cause fails. If your own executor breaks or
+    closes, local processes take over; those end with your program, however it ends. If `images` raises,
+    the photos that it gave are yielded first.
 
     Args:
         images: photos, or `Shot`s that bring their own camera and depth. They are read as needed.

@@ -29,6 +29,11 @@ class Calibration:
         intrinsics: 3x3 K.
         distortion: None if the file has no coefficients.
         size: the width and height that it was calibrated at, if the file says.
+
+    Example:
+        >>> intrinsics, distortion = sceneparse.read_calibration("docs/room.yaml")
+        >>> intrinsics.shape
+        (3, 3)
     """
 
     intrinsics: Array
@@ -36,6 +41,12 @@ class Calibration:
     size: Size | None
 
     def keys(self) -> tuple[str, str]:
+        """The keywords of `parse` that `**` passes.
+
+        Example:
+            >>> sceneparse.read_calibration("docs/room.yaml").keys()
+            ('intrinsics', 'distortion')
+        """
         return "intrinsics", "distortion"
 
     def __getitem__(self, key: str) -> Any:

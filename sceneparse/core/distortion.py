@@ -49,12 +49,30 @@ class Distortion:
         object.__setattr__(self, "coefficients", tuple(values.tolist()))
 
     def bent(self, points: Array) -> Array:
-        """(..., 2): where the lens puts the rays (x, y, 1) that `points` lists."""
+        """(..., 2): where on the plane z = 1 the lens puts each ray.
+
+        Args:
+            points: (..., 2) x and y of rays with z = 1.
+
+        Example:
+            >>> barrel = sceneparse.Distortion([-0.2, 0, 0, 0])
+            >>> barrel.bent(np.array([0.0, 0.5])).round(3).tolist()
+            [0.0, 0.475]
+        """
         moved = _rescaled(points, *self._radii) + self._decentring(points)
         return moved if self._tilt is None else transformed(self._tilt, moved)
 
     def straightened(self, points: Array) -> Array:
-        """(..., 2): x and y of the rays, with z = 1, that the lens puts at `points`."""
+        """(..., 2): x and y of the rays, with z = 1, that the lens puts at given points. It undoes `bent`.
+
+        Args:
+            points: (..., 2) on the plane z = 1.
+
+        Example:
+            >>> barrel = sceneparse.Distortion([-0.2, 0, 0, 0])
+            >>> barrel.straightened(np.array([0.0, 0.475])).round(3).tolist()
+            [0.0, 0.5]
+        """
         points = points if self._tilt is None else transformed(np.linalg.inv(self._tilt), points)
         straight = _rescaled(points, *self._radii[::-1])
         for _ in range(8 if self._decentred else 0):
@@ -63,11 +81,24 @@ class Distortion:
 
     @property
     def is_none(self) -> bool:
-        """Whether the lens is a pinhole after all."""
+        """Whether the lens is a pinhole after all.
+
+        Example:
+            >>> sceneparse.Distortion([0, 0, 0, 0]).is_none
+            True
+        """
         return self.model == "opencv" and not any(self.coefficients)
 
     def zoomed(self, factor: float) -> "Distortion":
-        """The same bending of pixels, for a focal length `factor` times as long. It must be purely radial."""
+        """The same bending of pixels, for another focal length. The distortion must be purely radial.
+
+        Args:
+            factor: the new focal length over the old.
+
+        Example:
+            >>> sceneparse.Distortion([-0.05, 0, 0, 0]).zoomed(2).coefficients[0]
+            -0.2
+        """
         if np.isclose(factor, 1):
             return self
         powers = np.array([2, 4, 1, 1, 6, 2, 4, 6])[: len(self.coefficients)]

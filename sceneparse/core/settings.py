@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 
 from sceneparse.core.errors import InputError
@@ -16,10 +16,11 @@ class Settings:
     """Options of `parse`.
 
     Attributes:
-        exterior_rays: rays from a vanishing point outside the photo.
-        interior_rays: rays from one inside it.
-        weights: a weight for each potential by name, in place of the model's. A potential of your own
-            weighs 1 unless named here; a name that no potential has is an error.
+        exterior_rays: rays from a vanishing point outside the photo, 4 to 512.
+        interior_rays: rays from one inside it, 4 to 512.
+        weights: a weight for each potential by name, in place of the model's: "local", "room", "smooth",
+            "convex" or "concave". A potential of your own weighs 1 unless you name it to `solve`. A name
+            that no potential has is an error.
         exclusion: "centre" makes two cells exclusive when one covers the other's centre; "iou",
             the paper's rule, when their intersection is over a fifth of their union.
         free_cells: whether oblique planes and clutter may compete with the three grids. By default they
@@ -30,9 +31,17 @@ class Settings:
             when no floor is in view.
         time_limit: seconds for the whole solve, after which the best solution so far is used.
         threads: the most that a parse runs at once; 0 uses every core that the process may use.
-        provider: the onnxruntime execution provider, such as "CUDAExecutionProvider".
+            OpenCV and BLAS have one limit for the whole process, so it holds for your other threads too
+            until the parse ends.
+        provider: the onnxruntime execution provider. For a GPU, replace `onnxruntime` with
+            `onnxruntime-gpu` and name "CUDAExecutionProvider". One that fails to start is an error.
+            Only the CPU is tested.
         check_inputs: whether depth or intrinsics that the photo contradicts are refused. Switch it
             off for a doll's house, whose depth really is ten times too small for a room.
+
+    Example:
+        >>> sceneparse.Settings(threads=1, time_limit=2)
+        Settings(time_limit=2, threads=1)
     """
 
     exterior_rays: int = 32
@@ -46,6 +55,12 @@ class Settings:
     threads: int = 0
     provider: str = "CPUExecutionProvider"
     check_inputs: bool = True
+
+    def __repr__(self) -> str:
+        """Only what differs from the defaults, which keeps the signatures that `help` shows short."""
+        default, own = vars(Settings()), {f.name: getattr(self, f.name) for f in fields(self)}
+        changed = (f"{name}={value!r}" for name, value in own.items() if value != default[name])
+        return f"Settings({', '.join(changed)})"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", dict(self.weights))

@@ -70,12 +70,24 @@ class Wall(Face):
 
     @property
     def length(self) -> float:
-        """Metres from `start` to `end`."""
+        """Metres from `start` to `end`.
+
+        Example:
+            >>> wall = scene.room.walls[0]
+            >>> bool(np.isclose(wall.length, np.linalg.norm(wall.end - wall.start)))
+            True
+        """
         return float(np.linalg.norm(self.end - self.start))
 
     @property
     def direction(self) -> Array:
-        """The unit vector on the plan from `start` to `end`. The room lies to its right."""
+        """The unit vector on the plan from `start` to `end`. The room lies to its right.
+
+        Example:
+            >>> wall = scene.room.walls[0]
+            >>> np.allclose(wall.start + wall.length * wall.direction, wall.end)
+            True
+        """
         return (self.end - self.start) / max(self.length, 1e-12)
 
 
@@ -130,12 +142,23 @@ class Box:
 
     @property
     def axes(self) -> Array:
-        """3x3: its own x, y and z in the room frame, one to a row."""
+        """3x3: its own x, y and z in the room frame, one to a row.
+
+        Example:
+            >>> np.allclose(sceneparse.Box(np.zeros(3), np.ones(3), yaw=0).axes, np.eye(3))
+            True
+        """
         cos, sin = np.cos(self.yaw), np.sin(self.yaw)
         return np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
 
     def corners(self) -> Array:
-        """(8, 3) points of the room frame."""
+        """(8, 3) metres in the room frame.
+
+        Example:
+            >>> box = scene.objects[0].box
+            >>> np.allclose(box.corners().mean(0), box.centre)
+            True
+        """
         return self.centre + ((np.indices((2, 2, 2)).reshape(3, 8).T - 0.5) * self.size) @ self.axes
 
 

@@ -1,5 +1,7 @@
 """The result of a parse."""
 
+from __future__ import annotations  # so that `help` shows short names for the types
+
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -41,15 +43,24 @@ _RECOMPUTED = "image", "labels", "normals", "depth", "confidence", "room", "_mas
 class Scene:
     """The surfaces of one photo, the graph that joins them, and their 3D model.
 
+    `parse`, `decode` and `load` make scenes. Arrays, the room and the objects are computed on first use.
+    A scene pickles with its photo's pixels and none of its metadata, and a notebook shows `to_html`.
+
     Attributes:
         camera: intrinsics, pose and vanishing points.
-        size: the upright photo's width and height.
+        size: the photo's width and height, after its EXIF orientation.
         evidence: the dense maps that the parse was made from, at their working resolution.
-        reliability: 0 to 1, how far to trust the whole parse.
-        doubts: sentences that say why `reliability` is low, and what would help.
+        reliability: 0 to 1. It ranks parses by their expected error, and is not a probability.
+        doubts: a sentence for each reason not to trust the parse, with what would help. There is one
+            whenever `reliability` is under 0.35.
         scale_error: the expected relative error of its metres, such as 0.1 for a tenth.
-        cells: the cell graph that was solved; None in a loaded scene.
+        cells: the cell graph that was solved, for `solve` and `decode`; None in a loaded scene.
         solution: its objective, upper bound, and whether it is proven optimal.
+
+    Example:
+        >>> scene = sceneparse.parse("docs/room.jpg")
+        >>> scene.size, scene.floor.name, scene.doubts
+        ((960, 720), 'floor', ())
     """
 
     def __init__(self, parsed: Parsed, photo: Photo | None = None, cells: nx.Graph | None = None) -> None:
@@ -77,7 +88,9 @@ class Scene:
 
     @cached_property
     def surfaces(self) -> tuple[Surface, ...]:
-        """Most pixels first. A surface's index is its id, its node in `graph` and its value in `labels`.
+        """The pieces that tile the photo, from the most pixels to the fewest.
+
+        A surface's index is its id, its node in `graph` and its value in `labels`.
 
         Example:
             >>> scene.surfaces[scene.floor.id].name
@@ -97,11 +110,16 @@ class Scene:
 
     @cached_property
     def graph(self) -> nx.Graph:
-        """Nodes carry the surface's fields; edges carry `borders`, `touches` and `kind`.
+        """The surface graph: a node for each surface, and an edge for each two that border in the photo.
+
+        A node is a surface's id, and carries that `Surface`'s fields. An edge carries `borders` (a tuple of
+        `Border`, longest first), `touches` (some border is not an occlusion) and the longest one's `kind`.
 
         Example:
             >>> scene.graph.nodes[scene.floor.id]["name"]
             'floor'
+            >>> "concave" in {edge["kind"] for edge in scene.graph[scene.floor.id].values()}
+            True
         """
         return surface_graph(self.surfaces, self._parsed.borders)
 
@@ -127,40 +145,107 @@ class Scene:
 
     @cached_property
     def image(self) -> Array | None:
-        """(height, width, 3) uint8: the upright photo. None in a scene loaded without it."""
+        """(height, width, 3) uint8 sRGB: the photo. None in a scene loaded without it.
+
+        Example:
+            >>> scene.image.shape
+            (720, 960, 3)
+        """
         return self._photo.pixels() if self._photo else None
 
     @cached_property
     def labels(self) -> Array:
-        """(height, width) int32: each pixel's surface."""
+        """(height, width) int32: the id of each pixel's surface.
+
+        Example:
+            >>> int(scene.labels[700, 480]) == scene.surface_at(480, 700).id
+            True
+        """
         return dense.label_map(self._parsed, self.size)
 
     @cached_property
     def normals(self) -> Array:
-        """(height, width, 3) float32 unit vectors in the camera frame."""
+        """(height, width, 3) float32 unit vectors in the camera frame, facing the camera.
+
+        On a planar surface they are its plane's; on any other, the evidence's.
+
+        Example:
+            >>> np.allclose(scene.normals[scene.labels == scene.floor.id], scene.floor.normal)
+            True
+        """
         return dense.normal_map(self._parsed, self.labels)
 
     @cached_property
     def depth(self) -> Array:
-        """(height, width) float32 metres along the optical axis."""
+        """(height, width) float32 metres along the optical axis; 0 in a margin.
+
+        On a planar surface it is its plane's; on any other, the evidence's.
+
+        Example:
+            >>> bool(abs(scene.depth[700, 480] - scene.point_at(480, 700)[2]) < 0.001)
+            True
+        """
         return dense.depth_map(self._parsed, self.labels)
 
     @cached_property
     def confidence(self) -> Array:
-        """(height, width) float32 from 0 to 1."""
+        """(height, width) float32 from 0 to 1. It halves for every 20 degrees of expected error in `normals`.
+
+        Example:
+            >>> trusted = scene.normals[scene.confidence > 0.5]
+            >>> trusted.shape[1]
+            3
+        """
         return resized(self._parsed.confidence, self.size)
 
     def surface_at(self, column: float, row: float) -> Surface:
+        """The surface under a pixel.
+
+        Args:
+            column, row: a place in the photo. Pixel centres are at whole numbers.
+
+        Raises:
+            InputError: if the place is outside the photo.
+
+        Example:
+            >>> scene.surface_at(480, 700).role
+            'floor'
+        """
         if not (-0.5 <= column <= self.size[0] - 0.5 and -0.5 <= row <= self.size[1] - 0.5):
             raise InputError(f"column {column}, row {row} is outside the {self.size[0]}x{self.size[1]} photo")
         return self.surfaces[dense.surface_under(self._parsed, column, row).id]
 
     def point_at(self, column: float, row: float, frame: Frame = "camera") -> Array:
-        """The 3D point under a pixel, in metres."""
+        """The 3D point under a pixel.
+
+        Args:
+            column, row: a place in the photo. Pixel centres are at whole numbers.
+            frame: "camera" (x right, y down, z forward) or "room" (y up from the floor).
+
+        Returns:
+            (3,) metres. In a margin it is the camera's own place.
+
+        Raises:
+            InputError: if the place is outside the photo.
+
+        Example:
+            >>> x, y, z = scene.point_at(480, 700, frame="room")
+            >>> bool(abs(y) < 0.05)  # on the floor
+            True
+        """
         return self._points(self.surface_at(column, row), np.array([column, row]), frame)
 
     def polygon_3d(self, surface: Surface | int, frame: Frame = "camera") -> shapely.Polygon:
-        """The surface's outline with x, y and z in metres."""
+        """The surface's outline, holes included, with x, y and z in metres.
+
+        Args:
+            surface: a `Surface` or its id.
+            frame: "camera" (x right, y down, z forward) or "room" (y up from the floor).
+
+        Example:
+            >>> scene.polygon_3d(scene.floor, frame="room").has_z
+            True
+        """
         own = self._own(surface)
         shell, *holes = (
             self._points(own, np.array(ring.coords), frame) for ring in shapely.get_rings(own.polygon)
@@ -168,11 +253,37 @@ class Scene:
         return shapely.Polygon(shell, holes)
 
     def homography(self, surface: Surface | int) -> Array:
-        """3x3, from metres on the surface's plane to pixels. Coplanar pieces share it."""
+        """The 3x3 matrix from metres (u, v, 1) on a surface's plane to homogeneous pixels.
+
+        Seen from the front, u runs right and v up; on the floor they are the room frame's x and -z. The origin
+        is the plane's nearest point to the room's, so coplanar pieces share the matrix. If the lens bends the
+        photo, the pixels are straightened ones, which `Camera.bent` takes back to it.
+
+        Args:
+            surface: a `Surface` or its id.
+
+        Example:
+            >>> x, _, z = scene.point_at(480, 700, frame="room")
+            >>> column, row, w = scene.homography(scene.floor) @ [x, -z, 1]
+            >>> round(column / w), round(row / w)
+            (480, 700)
+        """
         return flattening.plane_homography(self._own(surface), self.camera)
 
     def rectify(self, surface: Surface | int, pixels_per_metre: float | None = None) -> Image.Image:
-        """A straight-on RGBA picture of the surface, by default about as sharp as the photo."""
+        """A straight-on RGBA picture of a surface, transparent outside it.
+
+        Args:
+            surface: a `Surface` or its id.
+            pixels_per_metre: its scale; by default about as sharp as the photo.
+
+        Raises:
+            InputError: in a scene loaded without its photo.
+
+        Example:
+            >>> scene.rectify(scene.floor, pixels_per_metre=50).mode
+            'RGBA'
+        """
         scale = None if pixels_per_metre is None else positive("pixels_per_metre", pixels_per_metre)
         photo = self._pixels(flattening.LONGEST_SIDE)
         return Image.fromarray(flattening.straight_on(self._parsed, self._own(surface), photo, scale))
@@ -217,13 +328,14 @@ class Scene:
         ceiling_height: float | None = None,
         length: float | None = None,
         between: ArrayLike | None = None,
-    ) -> "Scene":
+    ) -> Scene:
         """A copy at the scale of one thing that is known, with a `scale_error` to match.
 
         Args:
             camera_height: metres from the floor to the camera.
             ceiling_height: metres from the floor to the ceiling, as `room.height` measures it.
-            length: metres `between` the points under two pixels, ((column, row), (column, row)).
+            length: metres between the points under two pixels.
+            between: those pixels, as ((column, row), (column, row)).
 
         Example:
             >>> round(scene.rescaled(camera_height=1.5).floor.offset, 6)
@@ -255,6 +367,9 @@ class Scene:
     def draw(self, longest: int = overlay.LONGEST_SIDE) -> Image.Image:
         """The photo with its surfaces tinted and named, its borders marked by kind, and a legend.
 
+        Convex folds carry + and concave ones -, teeth point from front to behind, and what is not planar
+        is hatched.
+
         Args:
             longest: the most pixels along either side.
 
@@ -266,8 +381,11 @@ class Scene:
         photo = self._pixels(max(size)) if self._photo else np.full((size[1], size[0], 3), 235, np.uint8)
         return overlay.draw_overlay(self._named, photo)
 
-    def to_graphviz(self, pinned: bool = False) -> "Diagram":
+    def to_graphviz(self, pinned: bool = False) -> Diagram:
         """The graph as a `graphviz.Digraph`, in the overlay's numbers and colours, with each object framed.
+
+        For each two surfaces it draws the longest border and, if that occludes, the longest fold. Its `pipe`
+        and `render` write SVG, PNG, JPEG, PDF and Graphviz's text formats, and need no system Graphviz.
 
         Args:
             pinned: keeps each node at its place in the photo instead, with no frames.
@@ -280,8 +398,10 @@ class Scene:
 
         return to_diagram(self._named, self._analysis.instances.names, pinned)
 
-    def to_mesh(self, complete: bool = False) -> "trimesh.Scene":
+    def to_mesh(self, complete: bool = False) -> trimesh.Scene:
         """A textured mesh in the room frame, with the photo's camera and a node such as "0_wall" for each surface.
+
+        Its texture is the photo at up to 2048 pixels.
 
         Args:
             complete: makes it one to walk through. The room's faces, with nodes such as "face_0_floor",
@@ -300,7 +420,7 @@ class Scene:
             return complete_mesh(self._analysis, photo)
         return to_mesh(self._parsed, photo, self._parsed.solid_surfaces)
 
-    def to_point_cloud(self, longest: int = 1024) -> "trimesh.PointCloud":
+    def to_point_cloud(self, longest: int = 1024) -> trimesh.PointCloud:
         """A point in the room frame for each pixel, row by row, in the photo's colours.
 
         Its `vertex_attributes` hold each point's "surface" and that surface's "object", or -1.
@@ -338,13 +458,36 @@ class Scene:
         return scene_page(self._analysis, self._pixels(PHOTO_SIDE) if self._photo else None, title)
 
     def to_graphml(self) -> str:
+        """`graph` as GraphML text, with polygons as WKT and borders as JSON.
+
+        Example:
+            >>> import networkx
+            >>> len(networkx.parse_graphml(scene.to_graphml())) == len(scene.surfaces)
+            True
+        """
         return to_graphml(self.graph)
 
     def to_json(self) -> str:
+        """The scene file's text, as `save` writes it.
+
+        Example:
+            >>> import json
+            >>> json.loads(scene.to_json())["format"]
+            'sceneparse-scene'
+        """
         return scene_file.to_json(self._named)
 
     def save(self, path: PathLike) -> None:
-        """Writes JSON that `sceneparse.load` reads: everything but the photo and the cell graph."""
+        """Writes JSON that `load` reads: everything but the photo and the cell graph.
+
+        Args:
+            path: the file, which is replaced whole or not at all.
+
+        Example:
+            >>> scene.save("room.json")
+            >>> len(sceneparse.load("room.json").surfaces) == len(scene.surfaces)
+            True
+        """
         write_file(path, self.to_json())
 
     @cached_property
@@ -376,7 +519,22 @@ class Scene:
 
 
 def load(path: PathLike, image: ImageInput | None = None) -> Scene:
-    """A scene that `Scene.save` wrote. `image` gives it its photo back, for drawing and textures."""
+    """The scene in a file that `Scene.save` or the command line wrote.
+
+    Args:
+        path: a scene file of format 1 or 2.
+        image: its photo, in any form that `parse` takes. `mask` and `rectify` need it, and pictures and
+            meshes are plain without it.
+
+    Raises:
+        SceneFileError: if the file is missing, damaged or from a newer version.
+        InputError: if the photo cannot be read, or has another size.
+
+    Example:
+        >>> scene.save("room.json")
+        >>> sceneparse.load("room.json", image="docs/room.jpg").image.shape
+        (720, 960, 3)
+    """
     try:
         with open(path, "rb") as file:
             parsed = scene_file.from_json(file.read(scene_file.MAX_BYTES + 1), str(path))

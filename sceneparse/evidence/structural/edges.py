@@ -1,5 +1,7 @@
 """Structural edges for users, and as evidence for a parse."""
 
+from __future__ import annotations  # so that `help` shows short names for the types
+
 from dataclasses import dataclass, replace
 
 import cv2
@@ -31,6 +33,11 @@ class StructuralEdges:
         image: the photo at the working size of about 320x240, which all three arrays share.
         labels: each pixel's superpixel.
         edge_map: on borders, the probability of a fold or an occlusion; elsewhere 0.
+
+    Example:
+        >>> edges = sceneparse.structural_edges("docs/room.jpg", evidence="primitives")
+        >>> edges.edge_map.shape == edges.labels.shape == edges.image.shape[:2]
+        True
     """
 
     graph: nx.Graph
