@@ -1,4 +1,4 @@
-"""Each stage alone, and the solver and the vanishing points beside their alternatives."""
+"""Each stage alone, and the vanishing points beside an alternative."""
 
 import subprocess
 from dataclasses import replace
@@ -10,18 +10,19 @@ import sceneparse
 from sceneparse.camera.lens import fit_lens
 from sceneparse.camera.manhattan import fit_axes, observe
 from sceneparse.camera.segments import detect_segments
+from sceneparse.core.geometry import scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.evidence.network import NetworkSource
 from sceneparse.evidence.primitives.source import PrimitivesSource
 from sceneparse.photo import read_photo
-from sceneparse.pipeline import cells_of
-from sceneparse.solver.cbc import linearized
-from sceneparse.solver.program import read_program
+from sceneparse.pipeline import Origin, cells_of
+
+SETTINGS = sceneparse.Settings()
 
 
 @pytest.fixture
 def view(scene):
-    return scene.cells.graph["view"]
+    return scene.cells.graph["origin"].view
 
 
 def test_read(timed, photos):
@@ -29,11 +30,15 @@ def test_read(timed, photos):
 
 
 def test_encoder(timed, view):
-    timed(lambda: NetworkSource(view.photo, Model.open(), view.settings))
+    timed(lambda: NetworkSource(view.photo, Model.open(), SETTINGS))
 
 
 def test_head(timed, view):
-    timed(NetworkSource(view.photo, Model.open(), view.settings).guess)
+    timed(NetworkSource(view.photo, Model.open(), SETTINGS).guess)
+
+
+def test_head_and_decoder(timed, view):
+    timed(partial(NetworkSource(view.photo, Model.open(), SETTINGS), view.camera.K))
 
 
 def test_primitives(timed, view):
@@ -48,7 +53,7 @@ def test_structural_edges(timed, photos):
 def test_vanishing_points(timed, view, fit):
     def find():
         seen = observe(detect_segments(view.photo.working), view.evidence.normals, None)
-        return fit(seen, view.intrinsics(view.working_size))
+        return fit(seen, scaling(view.photo.size, size_of(view.photo.working)) @ view.camera.K)
 
     timed(find)
 
@@ -71,24 +76,11 @@ def test_lu_vp_detect(timed, photos, scene, request):
 
 
 def test_cells(timed, view):
-    timed(lambda: cells_of(replace(view), Model.open(), "network"))
+    timed(lambda: cells_of(Origin(view.photo, view), Model.open(), SETTINGS, published=False))
 
 
 def test_solve(timed, scene):
     timed(lambda: sceneparse.solve(scene.cells))
-
-
-def test_plain_cbc(timed, scene):
-    """The whole linearized program, with pair rows for exclusion and CBC's defaults."""
-
-    def solve():
-        model, variables = linearized(read_program(scene.cells, (), scene.cells.graph["weights"]), relaxed=True)
-        for variable in variables:
-            variable.var_type = "B"
-        model.optimize()
-        return model.objective_value
-
-    assert timed(solve, 1) == pytest.approx(scene.solution.objective, rel=1e-5)
 
 
 def test_decode(timed, scene):
@@ -96,10 +88,12 @@ def test_decode(timed, scene):
 
 
 @pytest.mark.parametrize("rays", [32, 116])
-def test_cells_to_scene(timed, benchmark, view, rays):
+def test_grid_cells_to_scene(timed, benchmark, photos, rays):
+    view = sceneparse.parse(photos["0.3MP"], evidence="primitives").cells.graph["origin"].view
+
     def work():
-        settings = replace(view.settings, exterior_rays=rays, interior_rays=2 * rays)
-        cells = cells_of(replace(view, settings=settings), Model.open(), "network")
+        settings = replace(SETTINGS, exterior_rays=rays, interior_rays=2 * rays)
+        cells = cells_of(Origin(view.photo, view), Model.open(), settings, published=True)
         sceneparse.solve(cells)
         return sceneparse.decode(cells)
 

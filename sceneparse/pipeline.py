@@ -3,40 +3,45 @@
 from dataclasses import dataclass, replace
 
 import networkx as nx
+import numpy as np
 from numpy.typing import ArrayLike
 
-from sceneparse.cells.graph import build_cells
+from sceneparse.cells.graph import CellGraph, cell_graph
+from sceneparse.core.dense import points_on, surface_under
 from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
-from sceneparse.core.geometry import Array
+from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
 from sceneparse.core.model import Model
+from sceneparse.core.parsed import Parsed
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import limited_to
 from sceneparse.evidence.custom import EvidenceFunction
-from sceneparse.evidence.primitives.assignment import soft_assignment
-from sceneparse.evidence.view import View
 from sceneparse.intake.known import Known, checked_known
 from sceneparse.intake.reliability import judged
 from sceneparse.intake.restoring import restored
 from sceneparse.intake.view import PinholeView, pinhole_view
 from sceneparse.photo import ImageInput, Photo, read_photo
+from sceneparse.room.scale import with_estimated_scale, with_known_scale
 from sceneparse.scene import Scene
 from sceneparse.solver.solving import solve
 from sceneparse.surfaces.decoding import decode_cells
 
 SOURCES = ("network", "primitives")
 DETAILS = ("fine", "quick")
+_MOST_POINTS = 30
 _NO_FLOOR = "No floor is in view, so the camera's height could not set the scale. Rescale it by a known length."
 
 
 @dataclass(frozen=True, eq=False)
-class _Origin:
+class Origin:
     """What `decode` needs to give a parse of the view in terms of the photo."""
 
     photo: Photo
     view: PinholeView
-    camera_height: float | None
+    camera_height: float | None = None
+    sparse_depth: Array | None = None  # rows of column, row and metres
+    own_evidence: bool = False  # whose metres are the caller's
 
 
 def parse(
@@ -102,9 +107,11 @@ def parse_photo(
     with limited_to(settings.threads):
         trained = Model.open(model)
         view = pinhole_view(photo, known, evidence, trained, settings, quick=detail == "quick")
-        published = evidence == "primitives" and known.depth is None
-        cells = cells_of(_view(view, settings, published), trained, "primitives" if published else "network")
-        cells.graph["origin"] = _Origin(photo, view, known.camera_height)
+        sparse = None if known.depth is None or view.evidence.measured is not None else known.depth
+        points = None if sparse is None else _sparse_depth(sparse, photo.size)
+        origin = Origin(photo, view, known.camera_height, points, callable(evidence))
+        published = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
+        cells = cells_of(origin, trained, settings, published)
         solve(cells, settings=settings)
         return decode(cells)
 
@@ -119,7 +126,7 @@ def check_options(detail: str, evidence: str | EvidenceFunction, settings: Setti
 
 
 def decode(cells: nx.Graph) -> Scene:
-    """The scene that the active cells describe.
+    """The scene that the active cells describe, at the scale of the scene that they came from.
 
     Args:
         cells: `scene.cells` or a copy, solved again.
@@ -128,38 +135,38 @@ def decode(cells: nx.Graph) -> Scene:
         >>> len(sceneparse.decode(scene.cells).surfaces) == len(scene.surfaces)
         True
     """
-    parsed = decode_cells(cells)
-    if (origin := cells.graph.get("origin")) is None:  # cells that training built
-        return Scene(parsed, cells.graph["view"].photo, cells)
-    if origin.camera_height and parsed.floor is None and parsed.evidence.measured is None:
+    if "origin" not in getattr(cells, "graph", {}) or "solution" not in cells.graph:
+        raise InputError("decode takes `scene.cells` of a parsed scene, or a copy of it; a loaded scene has none")
+    origin: Origin = cells.graph["origin"]
+    framing = origin.view.framing
+    parsed = decode_cells(cells if framing.is_plain else CellGraph(cells).transformed(framing.to_view))
+    parsed = _in_metres(restored(judged(parsed, origin.view), framing), origin)
+    factor = cells.graph.get("rescaling")
+    return Scene(with_known_scale(parsed, factor) if factor else parsed, origin.photo, cells)
+
+
+def cells_of(origin: Origin, model: Model, settings: Settings, published: bool) -> CellGraph:
+    """The unsolved cell graph, in the pixels of the photo as given."""
+    view = origin.view
+    cells = cell_graph(view.photo, view.camera, view.segments, view.evidence, model, settings, published)
+    cells.graph["origin"] = origin
+    return cells if view.framing.is_plain else cells.transformed(view.framing.to_photo)
+
+
+def _in_metres(parsed: Parsed, origin: Origin) -> Parsed:
+    """At the scale of the best thing known: the camera's height, a sensor's points, or things of a usual size."""
+    if origin.camera_height and parsed.floor:
+        return with_known_scale(parsed, origin.camera_height / parsed.camera.height)
+    if origin.camera_height and parsed.evidence.measured is None:
         parsed = replace(parsed, doubts=(*parsed.doubts, _NO_FLOOR))
-    scene = Scene(restored(judged(parsed, origin.view), origin.view.framing), origin.photo, cells)
-    return scene.rescaled(camera_height=origin.camera_height) if origin.camera_height and parsed.floor else scene
+    if origin.sparse_depth is not None:
+        pixels, metres = origin.sparse_depth[:, :2], origin.sparse_depth[:, 2]
+        depths = [points_on(parsed, surface_under(parsed, *pixel), pixel)[2] for pixel in pixels]
+        return with_known_scale(parsed, float(np.median(metres / np.maximum(depths, 1e-3))))
+    return parsed if origin.own_evidence and parsed.evidence.measured is None else with_estimated_scale(parsed)
 
 
-def cells_of(view: View, model: Model, tuned_for: str) -> nx.Graph:
-    if tuned_for == "primitives":
-        view = replace(view, assignment=soft_assignment(view, model.arrays("assignment")["weights"]))
-    weights = {name: float(value[0]) for name, value in model.arrays(f"{tuned_for}-weights").items()}
-    ranker = model.arrays(f"{tuned_for}-boxes")["ranker"]
-    return build_cells(view, ranker, weights | dict(view.settings.weights))
-
-
-def look(
-    photo: Photo,
-    K: Array | None,
-    metres: Array | None,
-    evidence: str | EvidenceFunction,
-    model: Model,
-    settings: Settings,
-) -> View:
-    view = pinhole_view(
-        photo, Known(K, distortion=Distortion((0, 0, 0, 0)), depth=metres), evidence, model, settings
-    )
-    return _view(view, settings, evidence == "primitives" and metres is None)
-
-
-def _view(view: PinholeView, settings: Settings, published: bool) -> View:
-    if settings.free_cells is None:
-        settings = replace(settings, free_cells=not published)
-    return View(view.photo, view.camera, view.segments, view.evidence, settings)
+def _sparse_depth(metres: Array, photo: Size) -> Array:
+    rows, columns = (index[:: len(index) // _MOST_POINTS + 1] for index in np.nonzero(metres))
+    pixels = transformed(scaling(size_of(metres), photo), np.column_stack([columns, rows]))
+    return np.column_stack([pixels, metres[rows, columns]])

@@ -1,12 +1,31 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
 from rooms import bare_room, furnished, show
 
 import sceneparse
-from sceneparse.cells.overlaps import centres_of, exclusive_pairs
+from sceneparse.cells.overlaps import exclusive_pairs
 from sceneparse.core.geometry import dot, rays_through, unit
+from sceneparse.core.model import Model
+from sceneparse.core.outlines import shared_borders
 from sceneparse.learn.rendering.rooms import looking
+from sceneparse.pipeline import cells_of
+
+
+@pytest.fixture(scope="module")
+def scene(room):
+    return published(room)
+
+
+def published(shown, **settings):
+    """The paper's program, on exact evidence."""
+    origin = shown.parse().cells.graph["origin"]
+    evidence = replace(origin.view.evidence, folds=shown.truth.folds.reshape(*shown.truth.depth.shape, -1))
+    origin = replace(origin, view=replace(origin.view, evidence=evidence))
+    sceneparse.solve(cells := cells_of(origin, Model.open(), sceneparse.Settings(**settings), published=True))
+    return sceneparse.decode(cells)
 
 
 def grid_cells(scene):
@@ -16,7 +35,7 @@ def grid_cells(scene):
 
 @pytest.mark.parametrize("angles", [(0, 0, 0), (45, 0, 0), (20, -60, 15), (0, -90, 0)])
 def test_each_grid_tiles_the_photo_and_stays_on_one_side_of_its_vanishing_line(angles):
-    scene = show(bare_room(), looking(np.array([0.3, 1.4, 1]), *angles), fov=100, size=(320, 240)).parse()
+    scene = published(show(bare_room(), looking(np.array([0.3, 1.4, 1]), *angles), fov=100, size=(320, 240)))
     polygons, axes = grid_cells(scene)
     assert shapely.is_valid(polygons).all()
     for axis in range(3):
@@ -30,9 +49,9 @@ def test_each_grid_tiles_the_photo_and_stays_on_one_side_of_its_vanishing_line(a
 
 @pytest.mark.parametrize("rule", ["centre", "iou"])
 def test_the_rtree_finds_what_testing_every_pair_finds(room, rule):
-    polygons, axes = grid_cells(room.parse(settings=sceneparse.Settings(exterior_rays=8, interior_rays=12)))
+    polygons, axes = grid_cells(published(room, exterior_rays=8, interior_rays=12))
     if rule == "centre":
-        overlap = shapely.intersects_xy(polygons[:, None], *centres_of(polygons).T)
+        overlap = shapely.intersects_xy(polygons[:, None], *shapely.get_coordinates(shapely.centroid(polygons)).T)
     else:
         shared = shapely.area(shapely.intersection(polygons[:, None], polygons))
         overlap = shared / shapely.area(shapely.union(polygons[:, None], polygons)) > 0.2
@@ -57,7 +76,7 @@ def test_folds_are_rewarded_between_the_planes_that_make_them(room, scene):
         for a, b, potentials in scene.cells.edges(data="potentials"):
             pair = scene.cells.nodes[a], scene.cells.nodes[b]
             if (
-                kind in potentials
+                potentials.get(kind)
                 and {c["axis"] for c in pair} == {1, 2}
                 and all(c["polygon"].distance(fold) < 3 for c in pair)
             ):
@@ -85,7 +104,7 @@ def test_the_fold_dictionary_agrees_with_rendered_boxes(seed):
 
 
 def test_a_users_potential_changes_the_decoded_scene(room):
-    original = room.parse()
+    original = published(room)
     cells = original.cells
     for cell in cells.nodes.values():
         if cell["axis"] == 2:
@@ -94,3 +113,14 @@ def test_a_users_potential_changes_the_decoded_scene(room):
     changed = sceneparse.decode(cells)
     assert {surface.facing for surface in changed.surfaces if surface.planar} == {"front"}
     assert len({surface.facing for surface in original.surfaces}) > 2
+
+
+def test_a_candidates_straight_borders_are_rays(room):
+    """The corner of the two walls runs to the vertical vanishing point."""
+    scene = room.parse()
+    corner = shapely.LineString([room.pixel(-2, 1.2, -3), room.pixel(-2, 2.2, -3)])
+    active = [cell["polygon"] for cell in scene.cells.nodes.values() if cell["active"]]
+    borders = shared_borders(np.array(active))
+    ends = borders.ends[shapely.distance(shapely.linestrings(borders.ends), corner.centroid).argmin()]
+    assert abs(unit(np.cross(*scene.camera.rays(ends))) @ scene.camera.axes[1]) < 1e-3
+    assert shapely.LineString(ends).distance(corner) < 2 and np.ptp(ends[:, 1]) > 40

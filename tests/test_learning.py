@@ -7,15 +7,17 @@ from rooms import furnished, write_frames
 
 import sceneparse
 from sceneparse.cli import main
-from sceneparse.core.geometry import degrees_between, dot, pixel_rays, size_of
-from sceneparse.core.model import Model
+from sceneparse.core.geometry import degrees_between, dot, pixel_rays, resized, size_of
+from sceneparse.core.model import SHIPPED, Model
 from sceneparse.evidence.depth_normals import normals_from_depth
 from sceneparse.evidence.depth_planes import planes_from_depth
+from sceneparse.evidence.encoder import Encoder, read_checkpoint
 from sceneparse.learn import primitives, weights
 from sceneparse.learn.dataset import read_frames, split
 from sceneparse.learn.metrics import covering
 from sceneparse.learn.network.lessons import Lesson, frame_lesson
 from sceneparse.learn.network.views import mirrored, random_camera, warp_targets
+from sceneparse.learn.potentials import examples
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +97,7 @@ def test_groups_are_never_split(data):
 
 
 def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "STAGES", ([{"room": 0.5}, {"room": 1}],))
+    monkeypatch.setattr(weights, "STAGES", {"primitives": ([{"room": 0.5}, {"room": 1}],)})
 
     def train(name, cache):
         words = [
@@ -129,21 +131,45 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
 
 
-def test_the_head_trains_exports_and_parses(data, room, tmp_path, monkeypatch):
+def test_the_network_trains_continues_from_a_model_and_parses(data, room, predicted, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason='needs the "train" extra')
-    monkeypatch.setattr(weights, "STAGES", ())
-    options = ["--parts", "network", "--rounds", "1x1", "2x1", "--rendered", "0", "--jobs", "1"]
-    assert main(["train", str(data), "-o", str(tmp_path / "model"), *options]) == 0
+    monkeypatch.setattr(weights, "STAGES", {"network": ()})
+    monkeypatch.setattr(examples, "VIEWS", 2)
+
+    def train(name, *options):
+        words = ["train", data, "-o", tmp_path / name, "--parts", "network", "--rounds", "1x1", "--jobs", "1"]
+        assert main([*map(str, words), *options]) == 0
+        return sceneparse.parse(room.image, intrinsics=room.K, model=tmp_path / name).evidence
+
+    fresh, continued = train("fresh", "--tune", "0"), train("continued", "--tune", "1", "--init", str(SHIPPED))
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
-    scene = sceneparse.parse(room.image, model=tmp_path / "model")
-    assert scene.evidence.classes.shape == (216, 288, 24)
+    assert fresh.classes.shape == continued.classes.shape == (216, 288, 24)
+    errors = [
+        np.median(degrees_between(e.normals, resized(room.truth.normals, e.size))) for e in (fresh, continued)
+    ]
+    assert errors[1] < 6 < errors[0]
+    tunings = [
+        Model.open(folder).arrays("tuning") for folder in (tmp_path / "fresh", tmp_path / "continued", None)
+    ]
+    assert not tunings[0] and any((array != tunings[2][name]).any() for name, array in tunings[1].items())
+
+
+def test_the_encoder_in_torch_is_the_encoder_in_onnx(room):
+    pytest.importorskip("torch", reason='needs the "train" extra')
+    from sceneparse.learn.network.transformer import Transformer
+
+    image, checkpoint = resized(room.image, (112, 84)), read_checkpoint()
+    features = Transformer(checkpoint)(image[None]).detach().numpy()
+    assert np.corrcoef(features.ravel(), Encoder(checkpoint, 1)(image).ravel())[0, 1] > 0.97
 
 
 def test_evaluate_writes_tables_and_plots(data, tmp_path):
     out = tmp_path / "results"
-    assert main(["evaluate", str(data), "-o", str(out), "--every", "2", "--jobs", "1"]) == 0
+    assert main(["evaluate", str(data), "-o", str(out), "--every", "3", "--jobs", "1"]) == 0
     rows = [line.split(",") for line in (out / "network-normals.csv").read_text().splitlines()]
     assert [row[0] for row in rows[1:]] == ["local evidence", "snapped to the axes", "full"]
     assert float(rows[-1][2]) < 5
+    ablation = (out / "network-ablation.csv").read_text()
+    assert all(row in ablation for row in ("no program", "no pair potentials", "without occluding"))
     page = (out / "results.md").read_text()
     assert len(plots := list(out.glob("*.png"))) == 8 and all(plot.name in page for plot in plots)

@@ -140,3 +140,17 @@ def test_all_stages_share_one_time_limit(monkeypatch):
     monkeypatch.setattr(solving, "solve_with_cbc", use_it_all)
     solve(frustrated(), [Constraint({0: 1}, at_most=1)], settings=Settings(time_limit=2))
     assert granted == [1, 1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_overlapping_intervals_with_rewarded_neighbours_match_brute_force(seed):
+    """Like candidate surfaces: large cliques, rivals that are dominated, and a reward for every border."""
+    random, cells = np.random.default_rng(seed), nx.Graph()
+    spans = [range(start, start + random.integers(1, 4)) for start in random.integers(6, size=11)]
+    cells.add_nodes_from(
+        (i, {"potentials": {"own": len(s) * random.uniform(0.5, 1)}}) for i, s in enumerate(spans)
+    )
+    for (i, a), (j, b) in itertools.combinations(enumerate(spans), 2):
+        if (overlap := bool(set(a) & set(b))) or a.stop == b.start or b.stop == a.start:
+            cells.add_edge(i, j, potentials={"pair": random.uniform(0, 0.6)}, exclusive=overlap)
+    assert solve(cells).objective == pytest.approx(brute_force(cells), abs=1e-5)

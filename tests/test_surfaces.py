@@ -7,6 +7,7 @@ from rooms import CORNER_POSE, box, show, with_solids
 
 import sceneparse
 from sceneparse.core.geometry import degrees_between, resized, transformed
+from sceneparse.learn.rendering.rooms import looking
 
 POINTS = {
     "floor": (0.3, 0, -0.7),
@@ -70,7 +71,7 @@ def test_outlines_are_clean(scene, room, parts):
 def test_points_polygons_and_homographies_are_in_metres(scene, room, parts):
     assert scene.point_at(*room.pixel(*POINTS["top"]), frame="room") == pytest.approx([-1.4, 0.8, -2.85], abs=0.05)
     corners = np.array(scene.polygon_3d(parts["top"], frame="room").exterior.coords)
-    assert np.ptp(corners, axis=0) == pytest.approx([1.2, 0, 0.7], abs=0.1)
+    assert np.ptp(corners, axis=0) == pytest.approx([1.2, 0, 0.7], abs=0.15)  # two pixels, at this slant
     assert transformed(scene.homography(parts["floor"]), [-1, 2]) == pytest.approx(room.pixel(0, 0, -0.5), abs=3)
     assert transformed(scene.homography(parts["far wall"]), [-1, 2]) == pytest.approx(room.pixel(0, 2, -3), abs=3)
     picture = scene.rectify(parts["front"], pixels_per_metre=100)
@@ -168,3 +169,34 @@ def test_bad_depth_is_refused(room, change, cause):
 def test_bad_evidence_is_refused(room, change, cause):
     with pytest.raises(sceneparse.InputError, match=cause):
         room.parse(evidence=lambda image, K: sceneparse.Evidence(change(room.truth.normals)))
+
+
+def test_with_normals_alone_a_table_top_is_not_the_floor():
+    shown = show(with_solids(box((-0.6, 0, -1.2), (0.6, 0.5, -0.4))), looking(np.array([1.2, 1.7, 1.5]), 25, -28))
+    scene = shown.parse(evidence=shown.normals_only)
+    top, floor = (scene.surface_at(*shown.pixel(*point)) for point in ((0, 0.5, -0.8), (0.2, 0, 0)))
+    assert (top.role, floor.role) == ("object", "floor") and top.offset < 0.85 * floor.offset
+
+
+def test_one_measured_point_scales_a_scene_that_has_no_depth_and_does_not_flatten_it(room):
+    depth = np.zeros_like(room.truth.depth)
+    depth[330, 240] = 2 * room.truth.depth[330, 240]
+    parts = named(room.parse(evidence=room.normals_only, depth=depth), room)
+    assert [parts[name].offset for name in ("floor", "left wall")] == pytest.approx([3, 6], rel=0.06)
+
+
+def test_a_low_measured_obstacle_is_never_floor(room):
+    """The photo does not show it at all, so only the sensor knows."""
+    with_box = show(
+        with_solids(box((-1.0, 0, -1.7), (0.2, 0.8, -1.0)), box((0.5, 0, -1.2), (0.7, 0.12, -1.0))), CORNER_POSE
+    )
+    scene = sceneparse.parse(room.image, intrinsics=room.K, depth=with_box.truth.depth)
+    column, row = np.rint(with_box.pixel(0.6, 0.12, -1.1)).astype(int)
+    assert scene.surface_at(column, row).role == "object"
+    assert scene.depth[row, column] == pytest.approx(with_box.truth.depth[row, column], abs=0.06)
+
+
+def test_a_floor_past_the_sensors_range_stays_level(room):
+    scene = sceneparse.parse(room.image, intrinsics=room.K, depth=room.truth.depth * (room.truth.depth < 2.9))
+    floor = room.truth.roles == 0
+    assert np.percentile(degrees_between(scene.normals, room.truth.normals)[floor], 80) < 1

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from sceneparse.cells.pencils import angles_around, pencil
-from sceneparse.core.geometry import Array, project, scaling, transformed, unit
+from sceneparse.cells.pencils import angles_around
+from sceneparse.core.geometry import Array, project, unit
 from sceneparse.core.raster import frame_of
-from sceneparse.evidence.view import View
+from sceneparse.evidence.maps import Maps
 
 _FAR = 1e4  # in plane distances: where a cell that reaches the vanishing line is cut off
 _NEAR = 1e-3
@@ -17,9 +17,9 @@ _NEAR = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Grids:
-    polygons: Array  # in the photo's pixels
+    polygons: Array  # in pixels of the maps
     axes: Array  # each cell's normal
-    index: Array  # (3, height, width): each grid's cell at every pixel of the view's maps
+    index: Array  # (3, height, width): each grid's cell at every pixel of the maps
     wedges: Array  # (3, height, width): each pencil's wedge there
 
     def __len__(self) -> int:
@@ -27,7 +27,7 @@ class Grids:
 
     @cached_property
     def pixels(self) -> Array:
-        """How many pixels of the view's maps each cell holds."""
+        """How many pixels of the maps each cell holds."""
         return np.bincount(self.index.ravel(), minlength=len(self))
 
     def sums(self, maps: Array) -> Array:
@@ -35,10 +35,9 @@ class Grids:
         return np.bincount(self.index.ravel(), np.moveaxis(maps, -1, 0).ravel(), len(self))
 
 
-def make_grids(view: View) -> Grids:
-    """Every cell that holds a pixel centre of the view's maps."""
-    pencils = [pencil(view, axis) for axis in range(3)]
-    directions = np.where(view.directions == 0, 1e-12, view.directions)
+def make_grids(maps: Maps, pencils: list[Array]) -> Grids:
+    """Every cell that holds a pixel centre of the maps."""
+    directions = np.where(maps.directions == 0, 1e-12, maps.directions)
     wedges = np.stack([np.searchsorted(p[1:-1], angles_around(directions, a)) for a, p in enumerate(pencils)])
     corners, index = [], []
     axes: list[int] = []
@@ -54,22 +53,22 @@ def make_grids(view: View) -> Grids:
         points[..., u] = np.sin(turn_v) / np.abs(np.cos(turn_v)).clip(1 / _FAR)
         points[..., v] = np.cos(turn_u) / np.abs(np.sin(turn_u)).clip(1 / _FAR)
         index.append(cell.reshape(wedges[0].shape) + len(axes))
-        corners.append(unit(points) @ view.camera.axes)
+        corners.append(unit(points) @ maps.axes)
         axes += [axis] * len(keys)
-    polygons, cells = _in_photo(np.concatenate(corners), view), np.stack(index)
+    polygons, cells = _in_photo(np.concatenate(corners), maps), np.stack(index)
     for lost in np.flatnonzero(~(shapely.area(polygons) > 0)):  # its only pixels lie on the vanishing line itself
         pixel = np.argwhere(cells == lost)[0, :0:-1]
-        polygons[lost] = shapely.Point(transformed(scaling(view.size, view.photo.size), pixel)).buffer(1e-3)
+        polygons[lost] = shapely.Point(pixel).buffer(1e-3)
     return Grids(polygons, np.array(axes), cells, wedges)
 
 
-def _in_photo(corners: Array, view: View) -> Array:
+def _in_photo(corners: Array, maps: Maps) -> Array:
     ahead = (corners[..., 2] > _NEAR).all(1)
     polygons = np.empty(len(corners), object)
-    polygons[ahead] = shapely.polygons(project(view.camera.K, corners[ahead]))
+    polygons[ahead] = shapely.polygons(project(maps.K, corners[ahead]))
     for cell in np.flatnonzero(~ahead):
-        polygons[cell] = shapely.Polygon(project(view.camera.K, _cut_behind(corners[cell])))
-    left, top, right, bottom = frame = frame_of(view.photo.size).bounds
+        polygons[cell] = shapely.Polygon(project(maps.K, _cut_behind(corners[cell])))
+    left, top, right, bottom = frame = frame_of(maps.size).bounds
     bounds = shapely.bounds(polygons)
     past = (bounds[:, :2] < (left, top)).any(1) | (bounds[:, 2:] > (right, bottom)).any(1)
     polygons[past] = shapely.clip_by_rect(polygons[past], *frame)

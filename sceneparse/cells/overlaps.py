@@ -11,38 +11,38 @@ PAPER_IOU = 0.2
 
 
 def exclusive_pairs(polygons: Array, layers: Array, rule: str) -> Array:
-    """(n, 2) cells that overlap enough. Cells of one layer never overlap, so they are not tested.
+    """(n, 2) grid cells that overlap enough. Cells of one layer never overlap, so they are not tested.
 
     By the "centre" rule one covers the centre of the other, which for convex cells means roughly
     half of it. Unlike "iou", that also excludes a small cell inside a large one.
     """
-    bounds = shapely.bounds(polygons)
-    low, high = bounds[:, :2].copy(), bounds[:, 2:].copy()
-    centres = centres_of(polygons)
-    # Points make a tree whose nodes do not overlap, which is faster to search.
-    stored = (centres, centres) if rule == "centre" else (low, high)
-    tree = Index(
-        (np.arange(len(polygons)), *stored),
-        properties=Property(leaf_capacity=16, index_capacity=16, near_minimum_overlap_factor=4),
-    )
-    found, counts = tree.intersection_v(low, high)
-    asked = np.repeat(np.arange(len(polygons)), counts.astype(int))
-    rivals = (layers[asked] != layers[found]) & ((rule == "centre") | (asked < found))
-    asked, found = asked[rivals], found[rivals]
     if rule == "centre":
-        overlap = shapely.intersects_xy(polygons[asked], *centres[found].T)
+        a, b = _covered(polygons, shapely.get_coordinates(shapely.centroid(polygons)))
     else:
-        shared, areas = (
-            shapely.area(shapely.intersection(polygons[asked], polygons[found])),
-            shapely.area(polygons),
-        )
-        overlap = shared > PAPER_IOU * (areas[asked] + areas[found] - shared)
-    return unique_pairs(asked[overlap], found[overlap])[0]
+        a, b = _boxes_meeting(polygons, *np.hsplit(shapely.bounds(polygons), 2))
+    a, b = unique_pairs(a[layers[a] != layers[b]], b[layers[a] != layers[b]])[0].T
+    if rule == "iou":
+        shared, areas = shapely.area(shapely.intersection(polygons[a], polygons[b])), shapely.area(polygons)
+        return np.column_stack([a, b])[shared > PAPER_IOU * (areas[a] + areas[b] - shared)]
+    return np.column_stack([a, b])
 
 
-def centres_of(polygons: Array) -> Array:
-    """Centroids; a polygon that bends around its centroid gets another point inside it."""
-    centres = shapely.get_coordinates(shapely.centroid(polygons))
-    outside = ~shapely.intersects_xy(polygons, *centres.T)
-    centres[outside] = shapely.get_coordinates(shapely.point_on_surface(polygons[outside]))
-    return centres
+def overlapping_pairs(polygons: Array, fragments: Array) -> Array:
+    """(n, 2) unions of fragments that overlap: both cover a point inside some fragment."""
+    covers = np.zeros((len(polygons), len(fragments)), np.float32)
+    covers[_covered(polygons, shapely.get_coordinates(shapely.point_on_surface(fragments)))] = 1
+    return np.argwhere(np.triu(covers @ covers.T, 1))
+
+
+def _covered(polygons: Array, points: Array) -> tuple[Array, Array]:
+    polygon, point = _boxes_meeting(polygons, points, points)
+    inside = shapely.intersects_xy(polygons[polygon], *points[point].T)
+    return polygon[inside], point[inside]
+
+
+def _boxes_meeting(polygons: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Each polygon, with every box from `low` to `high` that its own bounds meet."""
+    properties = Property(leaf_capacity=16, index_capacity=16, near_minimum_overlap_factor=4)
+    tree = Index((np.arange(len(low)), low.copy(), high.copy()), properties=properties)
+    found, counts = tree.intersection_v(*(corner.copy() for corner in np.hsplit(shapely.bounds(polygons), 2)))
+    return np.repeat(np.arange(len(polygons)), counts.astype(int)), found

@@ -3,17 +3,15 @@
 Areas are in percent of the photo. A pair's reward is weighted by its smaller cell.
 """
 
-import cv2
 import numpy as np
 
 from sceneparse.cells.grids import Grids
 from sceneparse.core.folds import is_concave
-from sceneparse.core.geometry import Array, dot, largest, means_by_label, resized
+from sceneparse.core.geometry import Array, dot, largest, means_by_label
 from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
 from sceneparse.evidence.depth_edges import ORIENTATIONS
-from sceneparse.evidence.view import View
+from sceneparse.evidence.maps import Maps
 
-NAMES = ("local", "room", "smooth", "convex", "concave")
 _GRAZING = 0.05  # sine of the angle between a ray and a plane, under which a cell is implausible
 _BINS = 10
 _BETA, _FAINTEST = 3.0, 0.1
@@ -23,35 +21,35 @@ def areas_of(grids: Grids) -> Array:
     return grids.pixels * 100 / grids.index[0].size
 
 
-def plausibility(view: View) -> Array:
+def plausibility(maps: Maps) -> Array:
     """(height, width, 3): near its vanishing line a small cell would be an enormous surface."""
-    return 1 - np.exp(-np.abs(view.directions) / _GRAZING)
+    return 1 - np.exp(-np.abs(maps.directions) / _GRAZING)
 
 
-def unary(grids: Grids, view: View, orientations: Array) -> Array:
+def unary(grids: Grids, maps: Maps, orientations: Array) -> Array:
     """Local evidence or room fitting: the probability of each cell's axis, summed over the cell.
 
     What all three axes have in common says nothing, and would only make the relaxation keep half of each.
     """
     return (
-        grids.sums((orientations + largest(-orientations)[..., None]) * plausibility(view))
+        grids.sums((orientations + largest(-orientations)[..., None]) * plausibility(maps))
         * 100
         / grids.index[0].size
     )
 
 
-def smoothness(grids: Grids, view: View) -> tuple[Array, Array]:
+def smoothness(grids: Grids, maps: Maps) -> tuple[Array, Array]:
     """Neighbours in one grid, and the likeness of their LAB histograms, unless an edge parts them.
 
     By colour alone, it would smooth over the corner of two walls with one paint.
     """
-    edges = np.zeros(view.size[::-1]) if view.maps.edges is None else largest(view.maps.edges)
+    edges = largest(maps.edges)
     sides = [np.stack(border_pixels(cells)) for cells in grids.index]
     pairs, rows = unique_pairs(
         *np.hstack([cells.flat[both] for cells, both in zip(grids.index, sides, strict=True)])
     )
     joined = np.exp(-_BETA * means_by_label(rows, edges.flat[np.hstack(sides)].max(0), len(pairs))[:, 0])
-    lab = cv2.cvtColor(resized(view.photo.working, view.size), cv2.COLOR_RGB2LAB).astype(int) * _BINS // 256
+    lab = (maps.colours * (_BINS / np.array([101, 256, 256]))).astype(int)
     bins = np.tile(renumbered(lab @ _BINS ** np.arange(3)).ravel(), 3)
     cells = grids.index.ravel()
     used = bins.max() + 1
@@ -69,36 +67,30 @@ def smoothness_toll(count: int, pairs: Array, rewards: Array) -> Array:
     return -np.bincount(pairs.ravel(), rewards.repeat(2), count) / 2
 
 
-def line_labelling(grids: Grids, view: View) -> tuple[Array, Array]:
-    """Cells of two grids on either side of a shared ray, and their (convex, concave) rewards.
+def line_labelling(grids: Grids, maps: Maps, folds: Array) -> tuple[Array, Array, Array]:
+    """Cells of two grids on either side of a shared ray, whether their fold is concave, and its reward.
 
     The two planes can meet there in only one way; the reward grows with the evidence for that way.
     """
-    edges = view.maps.edges
-    if edges is None:
-        return np.zeros((0, 2), int), np.zeros((0, 2))
-    directions, normals = view.directions.reshape(-1, 3), np.eye(3)
+    directions, normals = maps.directions.reshape(-1, 3), np.eye(3)
     ends, seen = [], []
     for shared in range(3):
         here, there = border_pixels(grids.wedges[shared])
-        evidence = np.maximum(*(_fold_evidence(view, edges, pixels, shared) for pixels in (here, there)))
+        evidence = np.maximum(*(_fold_evidence(maps, folds, pixels, shared) for pixels in (here, there)))
         across = np.cross(normals[shared], directions[here])  # square to the ray, unlike a pixel step
         across *= np.sign(dot(directions[there] - directions[here], across))[:, None]
         for a, b in (((shared + 1) % 3, (shared + 2) % 3), ((shared + 2) % 3, (shared + 1) % 3)):
             concave = is_concave(normals[a], normals[b], directions[here], across)
             ends.append([grids.index[a].flat[here], grids.index[b].flat[there]])
-            seen.append(evidence * np.column_stack([~concave, concave]))
+            seen.append(np.column_stack([concave, np.where(concave, evidence[:, 1], evidence[:, 0])]))
     pairs, rows = unique_pairs(*np.concatenate(ends, axis=1))
-    means = means_by_label(rows, np.concatenate(seen), len(pairs))
-    rewards = (1 - np.exp(-_BETA * means)) * (means > _FAINTEST) * areas_of(grids)[pairs].min(1)[:, None]
-    return pairs[rewards.any(1)], rewards[rewards.any(1)]
+    concave, means = means_by_label(rows, np.concatenate(seen), len(pairs)).T
+    return pairs, concave > 0.5, (1 - np.exp(-_BETA * means)) * (means > _FAINTEST) * areas_of(grids)[pairs].min(1)
 
 
-def _fold_evidence(view: View, edges: Array, pixels: Array, axis: int) -> Array:
+def _fold_evidence(maps: Maps, folds: Array, pixels: Array, axis: int) -> Array:
     """(n, 2): convex and concave evidence for an edge that runs toward the axis's vanishing point."""
-    if view.maps.folds is None:
-        return edges.reshape(-1, 3)[pixels, :2]
-    across = np.cross(view.camera.axes[axis], view.directions.reshape(-1, 3)[pixels] @ view.camera.axes)
+    across = np.cross(maps.axes[axis], maps.directions.reshape(-1, 3)[pixels] @ maps.axes)
     nearest = np.rint(np.arctan2(across[:, 1], across[:, 0]) / np.pi * ORIENTATIONS).astype(int)
-    folds = view.maps.folds.reshape(-1, 2, ORIENTATIONS)
+    folds = folds.reshape(-1, 2, ORIENTATIONS)
     return np.sum([folds[pixels, :, (nearest + turn) % ORIENTATIONS] for turn in (-1, 0, 1)], 0).clip(max=1)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sceneparse.cli.options import COUNT, INDEX, add_model
+from sceneparse.core.errors import DatasetError
 from sceneparse.core.version import VERSION
 
 TRAINABLE = ("edges", "primitives", "network", "primitives-weights", "network-weights")
@@ -54,17 +55,31 @@ def train_arguments(add: Callable[..., object]) -> None:
         "--rounds",
         type=_round,
         nargs="+",
-        default=[(5, 7), (15, 4)],
+        default=[(2, 3)],
         metavar="VIEWSxEPOCHS",
-        help="of fitting the network's head: views of each frame, and passes over them (default: 5x7 15x4)",
+        help="of fitting on the frozen encoder: views of each frame, and passes over them (default: 2x3)",
     )
     add(
         "--rendered",
         type=INDEX,
-        default=700,
+        default=0,
         metavar="N",
-        help="rooms rendered for the head (default: %(default)s)",
+        help="furnished rooms to render and learn from too (default: %(default)s)",
     )
+    add(
+        "--tune",
+        type=INDEX,
+        default=5,
+        metavar="VIEWS",
+        help="of each frame, to tune the encoder on (default: %(default)s)",
+    )
+    add(
+        "--photos",
+        type=Path,
+        metavar="DIR",
+        help="unlabelled upright JPEGs, to learn turns and lens bending from too",
+    )
+    add("--init", type=Path, metavar="MODEL", help="continue from this model folder")
     add("--data-name", metavar="TEXT", help="how the model names its training data (default: the folder's name)")
 
 
@@ -85,13 +100,18 @@ def evaluate_arguments(add: Callable[..., object]) -> None:
 def train(arguments: Namespace) -> int:
     from loky import cpu_count
 
+    from sceneparse.core.model import Model
     from sceneparse.learn.dataset import read_frames
     from sceneparse.learn.training import Training
 
     frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
     name, jobs = arguments.data_name or arguments.data.resolve().name, arguments.jobs or cpu_count()
-    training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs)
-    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered)
+    photos = sorted(arguments.photos.glob("*.[jJ][pP]*[gG]")) if arguments.photos else []
+    if arguments.photos and not photos:
+        raise DatasetError(f"{arguments.photos} holds no JPEG")
+    start = arguments.init and Model.open(arguments.init)
+    training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs, start, photos)
+    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered, arguments.tune)
     print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
     return 0
 

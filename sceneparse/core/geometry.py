@@ -1,11 +1,13 @@
 """Pinhole geometry on whole arrays. Pixel centres are at integer (column, row)."""
 
 from functools import reduce
+from math import prod
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 Size = tuple[int, int]  # width, height
@@ -108,7 +110,11 @@ def focal_for_fov(degrees: float, width: float) -> float:
 def sums_by_label(labels: Array, values: Array, count: int) -> Array:
     """(count, channels): the sum of `values` over the pixels of each label."""
     flat = labels.ravel()
-    return np.stack([np.bincount(flat, column, count) for column in values.reshape(flat.size, -1).T], -1)
+    columns = values.reshape(flat.size, -1 if flat.size else prod(values.shape[labels.ndim :]))
+    if columns.shape[1] < 4:
+        return np.stack([np.bincount(flat, column, count) for column in columns.T], -1)
+    ones = np.ones(flat.size, np.result_type(columns, np.float32))
+    return sparse.csc_array((ones, flat, np.arange(flat.size + 1)), (count, flat.size)) @ columns
 
 
 def means_by_label(labels: Array, values: Array, count: int) -> Array:

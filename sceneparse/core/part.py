@@ -13,11 +13,19 @@ from sceneparse.core.geometry import Array
 # Shapes by the array's name or its wildcard. A word stands for one length that the model chooses.
 Layout = Mapping[str, tuple[int | str, ...]]
 
+
+def _perceptron(name: str, features: int, outputs: int) -> dict[str, tuple[int | str, ...]]:
+    sides: tuple[int | str, ...] = features, f"{name} first", f"{name} second", outputs
+    matrices = {f"{name}.{layer}.matrix": sides[layer : layer + 2] for layer in range(len(sides) - 1)}
+    return matrices | {name.replace("matrix", "bias"): shape[1:] for name, shape in matrices.items()}
+
+
 _LAYOUTS: dict[str, Layout] = {
     "assignment": {"weights": (123,)},
     "clutter": {"weights": (12, 4)},
     "*-boxes": {"ranker": (7,)},
     "*-weights": {"*": (1,)},
+    "potentials": _perceptron("affinity", 81, 1) | _perceptron("region", 68, 3) | _perceptron("relation", 96, 4),
     "primitives": {
         "biases": ("count",),
         "detectors": ("count", 708),

@@ -89,7 +89,7 @@ class Kind(_Word):
 
 # Channels of `Evidence.roles` and `Evidence.edges`.
 FLOOR, WALL, CEILING, OBJECT = range(4)
-CONVEX, CONCAVE, OCCLUDING = range(3)
+CONVEX, CONCAVE, OCCLUDING, SMOOTH = range(4)  # in the order of `Kind`; no channel is smooth
 _CHANNELS = {"normals": (3,), "edges": (3,), "roles": (4,), "folds": (16,), "classes": (len(CLASSES),)}
 
 

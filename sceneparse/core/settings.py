@@ -8,7 +8,14 @@ from numbers import Integral, Real
 from sceneparse.core.errors import InputError
 
 MAX_RAYS = 512
-POTENTIALS = ("local", "room", "smooth", "convex", "concave")  # a photo need not give rise to all of them
+POTENTIALS = (
+    "local",
+    "room",
+    "smooth",
+    "convex",
+    "concave",
+    "occluding",
+)  # a photo need not give rise to all of them
 
 
 @dataclass(frozen=True)

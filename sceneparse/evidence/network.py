@@ -1,7 +1,7 @@
 """Evidence from a tuned DINOv2 encoder, a head for geometry and a decoder for detail."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.errors import ModelError
-from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
+from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_of, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.part import Layout, Part
 from sceneparse.core.records import Evidence
@@ -125,7 +125,8 @@ class NetworkSource:
         inputs = {"features": self._features, "image": standardized(self._image, SHARPENING)}
         fine = self._network.decoder(inputs | {f"coarse_{name}": values for name, values in out.items()})
         sums = fine["classes"] @ _SUMS
-        return replace(_coarse_evidence(out), **fine, roles=sums[..., :4].copy(), bare=sums[..., 4].copy())
+        maps = _coarse_evidence(out).maps() | fine | {"roles": sums[..., :4].copy(), "bare": sums[..., 4].copy()}
+        return Evidence(**{name: resized(array, size_of(sums)) for name, array in maps.items()})
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
         return self._network.head(head_inputs(self._image, K) | {"features": self._features})

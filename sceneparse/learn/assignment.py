@@ -6,15 +6,16 @@ from scipy.special import log_softmax
 
 from sceneparse.core.geometry import Array, resized_labels, size_of
 from sceneparse.evidence.primitives.assignment import assignment_features
-from sceneparse.evidence.view import View
+from sceneparse.intake.view import PinholeView
+from sceneparse.learn.observing import maps_and_lines
 from sceneparse.learn.reference import Reference
 
 _DECAY = 2e-4
 
 
-def assignment_samples(view: View, reference: Reference) -> tuple[Array, Array]:
+def assignment_samples(view: PinholeView, reference: Reference) -> tuple[Array, Array]:
     """Features and true axes of pixels whose normal lies along one."""
-    features = assignment_features(view)
+    features = assignment_features(*maps_and_lines(view), view.photo.working)
     normals, valid = (resized_labels(a, size_of(features))[::2, ::2] for a in (reference.normals, reference.valid))
     cosines = np.abs(normals @ view.camera.axes.T)
     usable = valid & (cosines.max(-1) > np.cos(np.radians(25)))

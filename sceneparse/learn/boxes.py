@@ -5,21 +5,22 @@ from sklearn.linear_model import LogisticRegression
 
 from sceneparse.core.geometry import Array, resized_labels, size_of
 from sceneparse.core.records import OBJECT
-from sceneparse.evidence.room_boxes import candidates
-from sceneparse.evidence.view import View
+from sceneparse.evidence.lines import Lines
+from sceneparse.evidence.maps import Maps
 from sceneparse.learn.reference import Reference
+from sceneparse.proposals.room_boxes import box_features
 
 _PAIRS = 400
 
 
-def box_comparisons(view: View, reference: Reference, seed: int) -> Array:
+def box_comparisons(maps: Maps, lines: Lines, orientations: Array, reference: Reference, seed: int) -> Array:
     """Differences in features between a better box and a worse one.
 
     A box is better when more of the real floor, walls and ceiling lie on a face with their normal.
     """
-    faces, features = candidates(view)
+    faces, features = box_features(maps, lines, orientations)
     size = size_of(faces[0])
-    normals = resized_labels(reference.normals, size) @ view.camera.axes.T
+    normals = resized_labels(reference.normals, size) @ maps.axes.T
     shell = resized_labels(reference.valid & (reference.roles != OBJECT), size)
     quality = ((faces % 3 == np.abs(normals).argmax(-1)) & shell).mean((1, 2))
     random = np.random.default_rng(seed)

@@ -17,8 +17,8 @@ from tqdm import tqdm
 from sceneparse.core.geometry import Array, resized, resized_labels, size_of, size_with_area, unit
 from sceneparse.evidence.depth_edges import ORIENTATIONS
 from sceneparse.evidence.primitives.hog import WINDOW, pyramid, windows
+from sceneparse.evidence.primitives.source import PASTED_PIXELS
 from sceneparse.evidence.primitives.transfer import DETAIL, NORMALS, SIDE, clutter_features, transfer
-from sceneparse.evidence.view import MAP_PIXELS
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.reference import Reference
@@ -99,7 +99,7 @@ def fit_clutter(frames: list[Frame], bank: dict[str, Array], cache: Path, jobs: 
 
 def _clutter_samples(frame: Frame, bank: dict[str, Array], cache: Path) -> tuple[Array, Array]:
     image = read_photo(frame.image()).working
-    pasted = transfer(image, bank, size_with_area(size_of(image), MAP_PIXELS))
+    pasted = transfer(image, bank, size_with_area(size_of(image), PASTED_PIXELS))
     roles = resized_labels(cached_reference(frame, cache).roles, size_of(pasted))[::4, ::4]
     return clutter_features(image, pasted)[::4, ::4][roles >= 0], roles[roles >= 0]
 
@@ -126,7 +126,7 @@ def _patches(frame: Frame, cache: Path, seed: int) -> dict[str, Array]:
         image, reference = read_photo(frame.image()).working, cached_reference(frame, cache)
         features, templates, priors = [], [], []
         for mirrored in (False, True):
-            targets = resized(_targets(reference, mirrored), size_with_area(size_of(image), MAP_PIXELS))
+            targets = resized(_targets(reference, mirrored), size_with_area(size_of(image), PASTED_PIXELS))
             priors.append(resized(targets, _PRIOR_SIZE)[..., :-1])
             for cells, count in zip(
                 pyramid(image[:, ::-1] if mirrored else image), _PATCHES_PER_LEVEL, strict=True

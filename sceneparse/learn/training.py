@@ -7,17 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneparse.cells.graph import POTENTIALS, WEIGHTS
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
-from sceneparse.learn.dataset import Frame, split
+from sceneparse.learn.dataset import PHOTO, Frame, split
 from sceneparse.learn.edge_labels import labelled_pairs
-from sceneparse.learn.edges import fit_edges, joined
+from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
+from sceneparse.learn.framing import VIEWS, fit_framing
+from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
+from sceneparse.learn.observing import observed
+from sceneparse.learn.potentials.examples import examples_of
+from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
-from sceneparse.learn.weights import fit_boxes, search_weights, view_of
+from sceneparse.learn.weights import fit_boxes, search_weights
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Training:
     seed: int
     jobs: int
     start: Model | None = None  # the model to continue from
+    photos: Sequence[Path] = ()  # upright, with no labels
 
     def run(
         self,
@@ -38,7 +45,7 @@ class Training:
         svm: bool,
         rounds: Sequence[tuple[int, int]],
         rendered: int,
-        tuning_views: int = 0,
+        tuning_views: int,
     ) -> None:
         start_folder(self.folder, self.start)
         if "edges" in parts:
@@ -47,6 +54,11 @@ class Training:
             self.primitives()
         if "network" in parts:
             self.network(rounds, tuning_views, rendered)
+            self.framing(rendered)
+        if "network" in parts or ("edges" in parts and Model.open(self.folder).has("network-edges")):
+            self.network_edges()
+        if "network" in parts or "network-weights" in parts:
+            self.potentials(rendered)
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
@@ -72,12 +84,31 @@ class Training:
         from sceneparse.learn.network.fitting import fit_network
 
         frames, _ = self._split()
-        draw = partial(rendered_lesson, cache=self.cache, seed=self.seed)
-        rooms = in_parallel(draw, range(rendered), self.jobs, "rendering rooms")
-        real = in_parallel(partial(frame_lesson, cache=self.cache), frames, self.jobs, "preparing frames")
+        real, rooms = self._lessons(frames, range(rendered))
         parts = fit_network(real, rooms, rounds, tuning_views, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
-            save_part(self.folder, name, content, f"{self._origin(frames)} and {rendered} rendered rooms")
+            save_part(self.folder, name, content, self._origin(frames, rendered))
+
+    def framing(self, rendered: int) -> None:
+        frames, _ = self._split()
+        rooms = [stored_view(number, self.cache, self.seed) for number in range(rendered)]
+        photos = [*(frame.path(PHOTO) for frame in frames), *rooms, *self.photos]
+        views = min(VIEWS, max(8, len(photos)))
+        probes = fit_framing(photos, Model.open(self.folder), self.cache, self.seed, self.jobs, views)
+        unlabelled = f", and {len(self.photos)} unlabelled photos" if self.photos else ""
+        save_part(self.folder, "framing", probes, self._origin(frames, rendered) + unlabelled)
+
+    def network_edges(self) -> None:
+        _, frames = self._split()
+        arrays = fit_network_edges(frames, Model.open(self.folder), self.cache, self.seed, self.jobs)
+        save_part(self.folder, "network-edges", arrays, self._origin(frames))
+
+    def potentials(self, rendered: int) -> None:
+        """On the held-out frames, and on a tenth as many rooms again as the network saw."""
+        _, frames = self._split()
+        lessons = self._lessons(frames, range(rendered, rendered + rendered // 10))
+        arrays = fit_potentials(examples_of(*lessons), Model.open(self.folder), self.cache, self.seed, self.jobs)
+        save_part(self.folder, POTENTIALS, arrays, self._origin(frames, rendered // 10))
 
     def weights(self, source: str) -> None:
         _, frames = self._split()
@@ -86,16 +117,27 @@ class Training:
             save_part(self.folder, f"{source}-boxes", {"ranker": ranker}, self._origin(frames))
         weights = search_weights(frames, source, Model.open(self.folder), self.cache, self.jobs)
         arrays = {name: np.array([weight], float) for name, weight in weights.items()}
-        save_part(self.folder, f"{source}-weights", arrays, self._origin(frames))
+        save_part(self.folder, WEIGHTS[source], arrays, self._origin(frames))
+
+    def _lessons(self, frames: list[Frame], rooms: range) -> tuple[list[Path], list[Path]]:
+        draw = partial(rendered_lesson, cache=self.cache, seed=self.seed)
+        rendered = in_parallel(draw, rooms, self.jobs, "rendering rooms")
+        return in_parallel(
+            partial(frame_lesson, cache=self.cache), frames, self.jobs, "preparing frames"
+        ), rendered
 
     def _split(self) -> tuple[list[Frame], list[Frame]]:
         if not any(frame.has_depth for frame in self.frames):
             raise DatasetError("no frame has depth; scribbles alone can train only the edges part")
         return split([frame for frame in self.frames if frame.has_depth])
 
-    def _origin(self, frames: list[Frame]) -> str:
-        return f"a split of {len(frames)} frames of {self.data_name}"
+    def _origin(self, frames: list[Frame], rooms: int = 0) -> str:
+        return f"a split of {len(frames)} frames of {self.data_name}" + f" and {rooms} rendered rooms" * (
+            rooms > 0
+        )
 
 
 def _assignment_samples(frame: Frame, model: Model, cache: Path) -> tuple[Array, Array]:
-    return assignment_samples(view_of(frame, "primitives", model), cached_reference(frame, cache))
+    return assignment_samples(
+        observed(frame.image(), frame.K, "primitives", model), cached_reference(frame, cache)
+    )

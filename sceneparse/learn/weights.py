@@ -1,41 +1,58 @@
-"""The weights of the five potentials, by grid search on frames that the evidence was not fitted on."""
+"""The potentials' weights and the box ranker, fitted on frames that the evidence was not fitted on."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-import networkx as nx
 import numpy as np
-from skimage.measure import label
 
+from sceneparse.cells.graph import axis_probabilities
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
 from sceneparse.core.settings import Settings
-from sceneparse.evidence.view import View
+from sceneparse.intake.view import PinholeView
 from sceneparse.learn.boxes import box_comparisons, fit_ranker
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame
-from sceneparse.learn.metrics import covering, normal_errors, sizeable_planes
-from sceneparse.learn.reference import Reference
-from sceneparse.photo import read_photo
-from sceneparse.pipeline import cells_of, look
+from sceneparse.learn.metrics import frame_counts, summary
+from sceneparse.learn.network.lessons import frame_lesson
+from sceneparse.learn.observing import SETTINGS, maps_and_lines, observed
+from sceneparse.learn.potentials.examples import Example
+from sceneparse.pipeline import Origin, cells_of, decode
 from sceneparse.solver.solving import solve
-from sceneparse.surfaces.decoding import chosen_planes
 
 MOST_FRAMES = 48
-# Only ratios matter, so local evidence stays at 1. Each stage searches its grid with the others fixed.
-# Fold weights past these buy no accuracy, and leave CBC seconds of work.
-START = {"local": 1.0, "room": 0.1, "smooth": 0.1, "convex": 0.1, "concave": 0.1}
-STAGES = (
-    [{"room": room, "smooth": smooth} for room in (0.03, 0.1, 0.3) for smooth in (0.1, 0.3, 1)],
-    [{"convex": convex, "concave": concave} for convex in (0.1, 0.4) for concave in (0.1, 0.4)],
-)
-_DEGREES_PER_COVERING = 50  # one degree of error is traded for 0.02 of covering
-_SETTINGS = Settings(threads=1, time_limit=3)
-
-
-def view_of(frame: Frame, source: str, model: Model) -> View:
-    return look(read_photo(frame.image()), frame.K, None, source, model, _SETTINGS)
+# Only ratios matter, so local evidence stays at 1. Each stage tries its changes with the other weights fixed.
+START = {
+    "primitives": {"local": 1.0, "room": 0.1, "smooth": 0.1, "convex": 0.1, "concave": 0.1},
+    "network": {
+        "local": 1.0,
+        "room": 0.01,
+        "smooth": 0.003,
+        "convex": 0.008,
+        "concave": 0.008,
+        "occluding": 0.008,
+    },
+}
+STAGES = {
+    "primitives": (
+        [{"room": room, "smooth": smooth} for room in (0.03, 0.1, 0.3) for smooth in (0.1, 0.3, 1)],
+        # Fold weights past these buy no accuracy, and leave CBC seconds of work.
+        [{"convex": convex, "concave": concave} for convex in (0.1, 0.4) for concave in (0.1, 0.4)],
+    ),
+    "network": (
+        [{"convex": fold, "concave": fold} for fold in (0.004, 0.008, 0.016)],
+        [{"occluding": occluding} for occluding in (0.004, 0.008, 0.016)],
+    ),
+}
+# What a unit of each figure is worth in choosing weights.
+_WORTH = {
+    "covering": 100,
+    "on planes mean": -2,
+    "plane recall %": 0.5,
+    "relation recall %": 0.25,
+    "relation precision %": 0.25,
+    "surfaces": -0.25,
+}
 
 
 def fit_boxes(frames: list[Frame], source: str, model: Model, cache: Path, seed: int, jobs: int) -> Array | None:
@@ -45,40 +62,40 @@ def fit_boxes(frames: list[Frame], source: str, model: Model, cache: Path, seed:
 
 
 def search_weights(frames: list[Frame], source: str, model: Model, cache: Path, jobs: int) -> dict[str, float]:
-    best = START
-    for number, stage in enumerate(STAGES, 1):
+    best, stages = START[source], STAGES[source]
+    for number, stage in enumerate(stages, 1):
         trials = [best | change for change in stage]
         work = partial(_trials, trials=trials, source=source, model=model, cache=cache)
-        results = in_parallel(work, _spread(frames), jobs, f"searching weights ({source}, {number}/{len(STAGES)})")
-        degrees, covered = np.nan_to_num(results).mean(0).T
-        best = trials[(degrees - _DEGREES_PER_COVERING * covered).argmin()]
+        results = in_parallel(work, _spread(frames), jobs, f"searching weights ({source}, {number}/{len(stages)})")
+        figures = [summary(counts) for counts in zip(*results, strict=True)]
+        best = trials[np.argmax([np.nansum([worth * f[name] for name, worth in _WORTH.items()]) for f in figures])]
     return best
-
-
-def quality(cells: nx.Graph, weights: Mapping[str, float], reference: Reference) -> tuple[float, float]:
-    """Mean degrees of error on planes, and covering, before outlines are drawn."""
-    view = cells.graph["view"]
-    solve(cells, settings=Settings(weights=weights, time_limit=_SETTINGS.time_limit))
-    planes, _ = chosen_planes(cells, view)
-    normals = np.where(planes.planar[planes.labels, None], planes.normals[planes.labels], view.maps.normals)
-    errors = normal_errors(normals, reference)[sizeable_planes(reference) >= 0]
-    return errors.mean() if len(errors) else np.nan, covering(label(planes.labels + 1, connectivity=1), reference)
 
 
 def _spread(frames: list[Frame]) -> list[Frame]:
     return [frames[i] for i in np.unique(np.linspace(0, len(frames) - 1, MOST_FRAMES).round().astype(int))]
 
 
+def _view(frame: Frame, source: str, model: Model, cache: Path) -> PinholeView:
+    if source == "network":
+        return Example(frame_lesson(frame, cache), 0, source).load(model, cache)[0]
+    return observed(frame.image(), frame.K, source, model)
+
+
 def _comparisons(frame: Frame, source: str, model: Model, cache: Path, seed: int) -> Array:
-    return box_comparisons(view_of(frame, source, model), cached_reference(frame, cache), seed)
+    view = _view(frame, source, model, cache)
+    maps, lines = maps_and_lines(view)
+    orientations = axis_probabilities(maps, lines, view.photo.working, model, source == "primitives")
+    return box_comparisons(maps, lines, orientations, cached_reference(frame, cache), seed)
 
 
-def _trials(frame: Frame, trials: list[dict[str, float]], source: str, model: Model, cache: Path) -> Array:
-    def compute() -> dict[str, Array]:
-        cells, reference = cells_of(view_of(frame, source, model), model, source), cached_reference(frame, cache)
-        return {"results": np.array([quality(cells, weights, reference) for weights in trials])}
+def _trials(frame: Frame, trials: list[dict[str, float]], source: str, model: Model, cache: Path) -> list[dict]:
+    view, reference = _view(frame, source, model, cache), cached_reference(frame, cache)
+    cells = cells_of(Origin(view.photo, view, own_evidence=True), model, SETTINGS, source == "primitives")
 
-    parts = [part for part in model.checksums if "-weights" not in part[0]]
-    return cached(cache / "trials" / f"{key_of(fingerprint(frame), trials, source, parts)}.npz", compute)[
-        "results"
-    ]
+    def counts(weights: dict[str, float]) -> dict[str, Array]:
+        solve(cells, settings=Settings(weights=weights, time_limit=SETTINGS.time_limit))
+        return frame_counts(decode(cells), reference, None, masks=False)
+
+    key = fingerprint(frame), source, [part for part in model.checksums if "-weights" not in part[0]]
+    return [cached(cache / "trials" / f"{key_of(key, trial)}.npz", partial(counts, trial)) for trial in trials]

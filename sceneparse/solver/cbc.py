@@ -8,11 +8,11 @@ from typing import Any
 
 import mip
 import mip.cbc
-import networkx as nx
 import numpy as np
 
 from sceneparse.core.errors import SolverError
 from sceneparse.core.geometry import Array
+from sceneparse.solver.cliques import exclusive_groups, reward_groups
 from sceneparse.solver.program import Program
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -64,14 +64,17 @@ def linearized(program: Program, relaxed: bool = False) -> tuple[mip.Model, list
     x = [model.add_var(ub=1, var_type="C" if relaxed else "B") for _ in program.unary]
     products = [model.add_var(ub=1) for _ in program.values]
     model.objective = mip.maximize(_sum([*x, *products], [*program.unary, *program.values]))
+    product_of = {}
     for (a, b), value, y in zip(program.pairs.tolist(), program.values, products, strict=True):
-        if value > 0:
-            model.add_constr(mip.LinExpr([y, x[a]], [1, -1], sense="<"))
-            model.add_constr(mip.LinExpr([y, x[b]], [1, -1], sense="<"))
-        else:
+        product_of[a, b] = product_of[b, a] = y
+        if value < 0:
             model.add_constr(mip.LinExpr([x[a], x[b], y], [1, 1, -1], -1, "<"))
-    groups = program.exclusive.tolist()
-    for group in groups if relaxed else nx.find_cliques(nx.Graph(groups)):
+    groups = program.exclusive.tolist() if relaxed else exclusive_groups(program)
+    for a, partners in reward_groups(program, [] if relaxed else groups):
+        model.add_constr(
+            mip.LinExpr([x[a], *(product_of[a, b] for b in partners)], [-1] + [1] * len(partners), 0, "<")
+        )
+    for group in groups:
         model.add_constr(mip.LinExpr([x[i] for i in group], [1] * len(group), -1, "<"))
     for cells, factors, low, high in program.rows:
         for sign, limit in ((-1, -low), (1, high)):

@@ -13,6 +13,7 @@ from sceneparse.core.geometry import Array
 from sceneparse.core.records import Solution
 from sceneparse.core.settings import POTENTIALS, Settings
 from sceneparse.solver.cbc import solve_with_cbc
+from sceneparse.solver.cliques import dominated
 from sceneparse.solver.program import Constraint, Program, read_program
 from sceneparse.solver.roof_duality import integer_scale, relax
 
@@ -36,7 +37,9 @@ def solve(
     weights = cells.graph.get("weights", {}) | dict(settings.weights if settings else {})
     seconds = settings.time_limit if settings else cells.graph.get("time_limit", Settings.time_limit)
     deadline = monotonic() + seconds
+    constraints = list(constraints)
     program = read_program(cells, constraints, weights)
+    cells.graph["constrained"] = frozenset(cell for constraint in constraints for cell in constraint.coefficients)
     _check_names(cells, settings.weights if settings else ())
     scale = None if program.rows else integer_scale(program)
     relaxed, active, gap = (
@@ -65,6 +68,7 @@ def _presolved(program: Program, scale: float, deadline: float) -> tuple[Array, 
     program = program.rounded(scale)
     relaxed = relax(program)
     active, undecided = relaxed == 1, relaxed == 0.5
+    undecided[undecided] = ~dominated(program.given(active, undecided))
     if not undecided.any():
         return relaxed, active, None
     active[undecided], gap = _best(program.given(active, undecided), relaxed[undecided], True, deadline)

@@ -4,16 +4,13 @@ import cv2
 import numpy as np
 
 from sceneparse.core.geometry import Array, degrees_between
-from sceneparse.evidence.view import View
+from sceneparse.evidence.maps import Maps
 
 _HALVING_DEGREES = 20.0
-_UNKNOWN_DEGREES = 15.0
 
 
-def pixel_confidence(normals: Array, planar: Array, decided: Array, view: View) -> Array:
-    """0 to 1. It halves for every 20 degrees of error that the evidence and the program lead one to expect."""
-    maps = view.maps
-    expected = _UNKNOWN_DEGREES if maps.uncertainty is None else maps.uncertainty
+def pixel_confidence(normals: Array, planar: Array, maps: Maps) -> Array:
+    """0 to 1. It halves for every 20 degrees of error that the evidence and the planes lead one to expect."""
     disagreement = cv2.blur(degrees_between(normals, maps.normals).astype(np.float32), (5, 5))
-    error = 0.8 * expected + np.where(planar, 0.4 * disagreement, 0.3 * expected) + 4 * (1 - decided)
-    return 0.5 ** (error / _HALVING_DEGREES)
+    error = 0.8 * maps.uncertainty + np.where(planar, 0.4 * disagreement, 0.3 * maps.uncertainty)
+    return (0.5 ** (error / _HALVING_DEGREES)).astype(np.float16).astype(np.float32)

@@ -6,72 +6,85 @@ import networkx as nx
 import numpy as np
 import shapely
 
-from sceneparse.core.errors import InputError
-from sceneparse.core.geometry import Array, scaling, sums_by_label, transformed
+from sceneparse.core.geometry import (
+    Array,
+    rays_through,
+    resized_labels,
+    scaling,
+    size_with_area,
+    transformed,
+)
+from sceneparse.core.outlines import Segments, tiling, trace_borders
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import rasterized
-from sceneparse.evidence.regions import merge_patches
-from sceneparse.evidence.view import View
-from sceneparse.surfaces.arcs import trace_arcs
-from sceneparse.surfaces.borders import typed_borders
-from sceneparse.surfaces.choice import decidedness, patch_classes
+from sceneparse.core.records import CONCAVE, CONVEX, FLOOR, OBJECT, SMOOTH
+from sceneparse.evidence.maps import Maps
+from sceneparse.surfaces.borders import relations_along, typed_borders
+from sceneparse.surfaces.bounds import within_bounds
 from sceneparse.surfaces.confidence import pixel_confidence
-from sceneparse.surfaces.contacts import edge_evidence, find_contacts
 from sceneparse.surfaces.coplanar import coplanar_groups
 from sceneparse.surfaces.description import describe
-from sceneparse.surfaces.joint import floor_of, solve_jointly
-from sceneparse.surfaces.outlines import closed_folds, outline_polygons
+from sceneparse.surfaces.dissolving import Dissolved, dissolve
+from sceneparse.surfaces.folds import closed_folds, contacts
+from sceneparse.surfaces.joint import solve_jointly
 from sceneparse.surfaces.planes import Planes, fit_planes
-from sceneparse.surfaces.possibility import made_possible
 from sceneparse.surfaces.roles import assign_roles
-from sceneparse.surfaces.snapping import along_lines, settled_labels, snapped_labels
+
+_PIXELS, _SIMPLIFIED = 480 * 360, 1.1  # outlines are drawn at this size, to within so many pixels
+_SMALLEST_SURFACE = 0.0011  # of the photo
+_FARTHEST = 1.9  # times the evidence's greatest depth
 
 
 def decode_cells(cells: nx.Graph) -> Parsed:
-    if "view" not in getattr(cells, "graph", {}) or "solution" not in cells.graph:
-        raise InputError("decode takes `scene.cells` of a parsed scene, or a copy of it; a loaded scene has none")
-    view: View = cells.graph["view"]
-    planes, roles = chosen_planes(cells, view)
+    """Dissolves the active cells, solves their planes together, and closes the folds between them."""
+    maps, camera, photo = (cells.graph[name] for name in ("maps", "camera", "size"))
+    size, has_depth = size_with_area(photo, _PIXELS), "depth" in maps.given
+    regions = dissolve(cells, size)
+    planes, roles, plane_of = _first_planes(regions, maps)
+    floor = int((planes.shares * (roles == FLOOR)).argmax()) if (roles == FLOOR).any() else None
 
-    labels = snapped_labels(settled_labels(planes.labels, view.maps), view.photo.working)
-    arcs, edges = along_lines(trace_arcs(labels), view.segments, view.working_size), edge_evidence(view)
-    contacts = find_contacts(arcs, planes, roles, edges, view)
-    floor = floor_of(planes, roles)
-    planes = solve_jointly(planes, floor, arcs, contacts, edges, view)
-    if floor is not None and view.maps.depth is None:
-        planes = replace(planes, p=planes.p * planes.offsets[floor] / view.settings.camera_height)
+    borders = trace_borders(regions.labels, _SIMPLIFIED)
+    kinds, fronts = relations_along(borders.sides, regions.relations)
+    small = Segments(transformed(scaling(size, maps.size), borders.ends), plane_of[borders.sides])
+    flat = planes.planar[small.sides].all(1) & (small.sides[:, 0] != small.sides[:, 1])
+    folded = flat & np.isin(kinds, (CONVEX, CONCAVE))
+    joins = contacts(small, folded, planes, maps) | (flat & (kinds == SMOOTH))
+    planes = solve_jointly(planes, floor, small, joins, np.where(flat, fronts, -1), maps)
+    if floor is not None and not has_depth:
+        planes = replace(planes, p=planes.p * planes.offsets[floor] / camera.height)
 
-    folds = closed_folds(arcs, contacts, planes, floor, view.intrinsics(view.working_size))
-    polygons, owners = outline_polygons(arcs, folds, labels)
+    corners = (roles[small.sides] != OBJECT).all(1) & (kinds == CONCAVE)
+    borders = closed_folds(borders, small.sides, planes, folded, corners, maps.intrinsics(size), size)
+    # An edit shows however small it is, and so does a measured obstacle.
+    kept = regions.edited | (planes.measured & (roles == OBJECT))[plane_of]
+    polygons, owners = tiling(borders, regions.labels, np.where(kept, 0.1, 1) * _SMALLEST_SURFACE)
     order = np.argsort(-shapely.area(polygons), kind="stable")
-    to_photo = scaling(view.working_size, view.photo.size)
-    polygons, owners = shapely.transform(polygons[order], lambda xy: transformed(to_photo, xy)), owners[order]
-    planes = made_possible(planes, roles, floor, polygons, owners, view)
-
-    pieces = rasterized(polygons, view.photo.size, view.size)
-    planar = planes.planar[owners][pieces]
-    normals = np.where(planar[..., None], planes.normals[owners][pieces], view.maps.normals)
-    confidence = pixel_confidence(normals, planar, decidedness(cells, view), view).astype(np.float16).astype("f")
-    surfaces = describe(polygons, owners, pieces, planes, roles, confidence, view)
-    parsed = Parsed(
-        view.photo.size,
-        view.camera,
-        surfaces,
-        typed_borders(surfaces, view),
-        view.evidence,
-        confidence,
-        1.0,
-        cells.graph["solution"],
+    polygons, owners = (
+        shapely.transform(polygons[order], lambda xy: transformed(scaling(size, photo), xy)),
+        owners[order],
     )
-    return replace(parsed, camera=view.camera.at_height(parsed.floor.offset)) if parsed.floor else parsed
+    pixels, polygon = shapely.get_coordinates(polygons, return_index=True)
+    limited = has_depth & (np.bincount(plane_of, regions.edited) == 0)
+    farthest = np.where(limited, _FARTHEST * maps.depth.max(), np.inf)
+    planes = within_bounds(planes, floor, rays_through(camera.K, pixels), plane_of[owners[polygon]], farthest)
+
+    pieces = rasterized(polygons, photo, maps.size)
+    under = plane_of[owners][pieces]
+    normals = np.where(planes.planar[under, None], planes.normals[under], maps.normals)
+    confidence = pixel_confidence(normals, planes.planar[under], maps)
+    surfaces = describe(polygons, plane_of[owners], pieces, planes, roles, confidence, maps, photo)
+    typed = typed_borders(surfaces, owners, regions.relations, maps, photo)
+    parsed = Parsed(
+        photo, camera, surfaces, typed, cells.graph["evidence"], confidence, 1.0, cells.graph["solution"]
+    )
+    return replace(parsed, camera=camera.at_height(parsed.floor.offset)) if parsed.floor else parsed
 
 
-def chosen_planes(cells: nx.Graph, view: View) -> tuple[Planes, Array]:
-    """Patches of one class merge into regions, and coplanar regions share a plane."""
-    patches, classes = view.patches, patch_classes(cells, view)
-    regions = merge_patches(patches, classes)
-    votes = sums_by_label(regions, np.eye(classes.max() + 1)[classes] * patches.sums[:, :1], regions.max() + 1)
-    pieces = fit_planes(regions[patches.labels], votes.argmax(-1), view)
-    roles = assign_roles(pieces, view)
-    groups, leaders = coplanar_groups(pieces, roles, view)
-    return fit_planes(groups[pieces.labels], pieces.classes[leaders], view), roles[leaders]
+def _first_planes(regions: Dissolved, maps: Maps) -> tuple[Planes, Array, Array]:
+    """Planes, their roles, and each region's plane: coplanar regions share one."""
+    labels, kinds = resized_labels(regions.labels, maps.size), (regions.axes, regions.planar, regions.edited)
+    pieces = fit_planes(labels, *kinds, maps)
+    roles = assign_roles(pieces, maps)
+    groups, leaders = coplanar_groups(pieces, roles, regions.edited, maps)
+    axes, planar, edited = (values[leaders] for values in kinds)
+    return fit_planes(groups[labels], axes, planar, edited, maps), roles[leaders], groups

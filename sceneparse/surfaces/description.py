@@ -4,28 +4,34 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from sceneparse.core.geometry import Array, dot, means_by_label, rays_through, sums_by_label, unit
+from sceneparse.core.geometry import Array, Size, dot, means_by_label, rays_through, sums_by_label, unit
 from sceneparse.core.records import Facing, Role, Surface
-from sceneparse.evidence.view import View
+from sceneparse.evidence.maps import Maps
 from sceneparse.surfaces.planes import Planes
 
 _ALIGNED = np.cos(np.radians(10))
 
 
 def describe(
-    polygons: Array, owners: Array, pieces: Array, planes: Planes, roles: Array, confidence: Array, view: View
+    polygons: Array,
+    owners: Array,
+    pieces: Array,
+    planes: Planes,
+    roles: Array,
+    confidence: Array,
+    maps: Maps,
+    photo: Size,
 ) -> tuple[Surface, ...]:
-    """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the view's size."""
-    count, maps, K = len(polygons), view.maps, view.intrinsics(view.size)
+    """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the size of the maps."""
+    count, K, rays, photo_K = len(polygons), maps.K, maps.rays, maps.intrinsics(photo)
     normals, offsets, planar = planes.normals[owners], planes.offsets[owners], planes.planar[owners]
-    rays = view.rays
-    areas = np.array([_area(*surface, view.camera.K) for surface in zip(polygons, planes.p[owners], strict=True)])
+    areas = np.array([_area(*surface, photo_K) for surface in zip(polygons, planes.p[owners], strict=True)])
     shares, residuals = np.zeros(count), np.zeros(count)
-    if maps.depth is not None:
+    if "depth" in maps.given:
         slant = np.abs(dot(maps.normals, rays)).clip(0.2)
         dense = sums_by_label(pieces, maps.depth**2 / slant / (K[0, 0] * K[1, 1]), count)[:, 0]
         areas = np.where(planar | (dense == 0), areas, dense)
-        if maps.measured is not None:
+        if "measured" in maps.given:
             distances = dot(normals[pieces], rays) * maps.depth + offsets[pieces]
             inside = maps.measured * _interior(pieces)
             shares = means_by_label(pieces, maps.measured, count)[:, 0]
@@ -44,7 +50,7 @@ def describe(
             area=float(areas[i]),
             confidence=float(confidences[i]),
             role=list(Role)[roles[owners[i]]],
-            facing=facing_of(view.camera.axes @ normals[i]),
+            facing=facing_of(maps.axes @ normals[i]),
             measured=float(shares[i]),
             residual=float(residuals[i]) if shares[i] > 0 else None,
         )

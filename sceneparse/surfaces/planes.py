@@ -5,20 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from sceneparse.core.geometry import Array, dot, means_by_label, sums_by_label, unit
-from sceneparse.evidence.view import View
-from sceneparse.surfaces.choice import CLUTTER, OBLIQUE
+from sceneparse.evidence.maps import Maps
+from sceneparse.proposals.candidates import FREE
 
-_CEILING_METRES, _TYPICAL_RANGE = 2.6, 3.5
-_MOSTLY_MEASURED = 0.25
+_MOSTLY_MEASURED, _WELL_MEASURED = 0.25, 0.02  # of a region; of the photo
+_SENSOR_NOISE = (0.03, 0.015, 0.008)  # relative to depth, in each round of fitting
 
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """One row for each label of `labels`, a map of the view's size."""
+    """One row for each label of `labels`, a map of the size of the `Maps`."""
 
     labels: Array
-    classes: Array
     p: Array  # 1 / depth = p . ray
+    planar: Array
+    snapped: Array  # whether the normal is exactly a room axis
     measured: Array  # whether a sensor, not a prediction, placed it
 
     def __len__(self) -> int:
@@ -33,15 +34,6 @@ class Planes:
         return 1 / np.linalg.norm(self.p, axis=-1)
 
     @property
-    def planar(self) -> Array:
-        return self.classes != CLUTTER
-
-    @property
-    def snapped(self) -> Array:
-        """Whether the normal is exactly a room axis."""
-        return (self.classes < OBLIQUE) & ~self.measured
-
-    @property
     def shares(self) -> Array:
         return np.bincount(self.labels.ravel()) / self.labels.size
 
@@ -49,21 +41,21 @@ class Planes:
         return means_by_label(self.labels, values, len(self))
 
 
-def fit_planes(labels: Array, classes: Array, view: View) -> Planes:
-    maps, count = view.maps, len(classes)
-    rays = view.rays
-    seen = np.zeros(labels.shape, np.float32) if maps.measured is None else maps.measured
-    measured = means_by_label(labels, seen > 0, count)[:, 0] > _MOSTLY_MEASURED
-    trust = np.ones(labels.shape) if maps.uncertainty is None else 1 / maps.uncertainty.clip(1)
-    normals = _median_normals(labels, maps.normals, trust, count)
-    axes = np.vstack([view.camera.axes, -view.camera.axes])
-    normals = np.where(((classes < OBLIQUE) & ~measured)[:, None], axes[classes.clip(max=5)], normals)
-    towards = unit(means_by_label(labels, rays, count))
+def fit_planes(labels: Array, axes: Array, planar: Array, edited: Array, maps: Maps) -> Planes:
+    """A sensor overrules a region's axis, unless the user chose it."""
+    count, towards = len(axes), unit(means_by_label(labels, maps.rays, len(axes)))
+    on_axis = -maps.axes[axes] * np.copysign(1, dot(maps.axes[axes], towards))[:, None]
+    normals = _median_normals(labels, maps.normals, 1 / maps.uncertainty.clip(1), count)
     normals = unit(normals - towards * (dot(normals, towards) + 0.02).clip(0)[:, None] - 1e-9 * towards)
-    depth = assumed_depth(view) if maps.depth is None else maps.depth
-    offsets = medians_by_label(labels, -dot(normals[labels], rays) * depth)
-    offsets = np.maximum(offsets, 0.01 * medians_by_label(labels, depth))
-    return Planes(labels, classes, -normals / offsets[:, None], measured)
+    seen = np.bincount(labels.ravel(), maps.measured.ravel() > 0)
+    measured = seen > np.minimum(_MOSTLY_MEASURED * np.bincount(labels.ravel()), _WELL_MEASURED * labels.size)
+    snapped = (axes != FREE) & (edited | ~measured)
+    normals = np.where(snapped[:, None], on_axis, normals)
+    offsets = _medians(labels, -dot(normals[labels], maps.rays) * maps.depth)
+    p = -normals / np.maximum(offsets, 0.01 * means_by_label(labels, maps.depth, count)[:, 0])[:, None]
+    if measured.any():
+        p = np.where((measured & planar & ~snapped)[:, None], _through_measurements(labels, p, maps), p)
+    return Planes(labels, p, planar, snapped, measured)
 
 
 def _median_normals(labels: Array, normals: Array, trust: Array, count: int) -> Array:
@@ -77,16 +69,26 @@ def _median_normals(labels: Array, normals: Array, trust: Array, count: int) -> 
     return medians
 
 
-def assumed_depth(view: View) -> Array:
-    """With no depth evidence: a typical room around a camera at the stated height."""
-    height, up = view.settings.camera_height, view.directions[..., 1]
-    nearness = np.maximum(np.maximum(-up / height, up / max(_CEILING_METRES - height, 0.5)), 1 / _TYPICAL_RANGE)
-    return (view.directions @ view.camera.axes[:, 2] / nearness).astype(np.float32)
-
-
-def medians_by_label(labels: Array, values: Array) -> Array:
-    """Every label from 0 to the largest must occur."""
+def _medians(labels: Array, values: Array) -> Array:
     counts = np.bincount(labels.ravel())
     low, span = values.min(), np.ptp(values) * 2 + 1e-6
     ordered = np.sort(labels.ravel() + (values.ravel().astype(float) - low) / span)
     return ordered[counts.cumsum() - (counts + 1) // 2] % 1 * span + low
+
+
+def _through_measurements(labels: Array, p: Array, maps: Maps) -> Array:
+    """Robust least squares on the measured points. A thin strip, which fixes no tilt, keeps that of `p`."""
+    seen = maps.measured > 0
+    labels, points = labels[seen], (maps.rays * maps.depth[..., None])[seen].astype(float)
+    for noise in _SENSOR_NOISE:
+        misses = 1 - dot(points, p[labels])
+        weighted = points / (1 + (misses / noise) ** 2)[:, None] ** 2
+        moments = sums_by_label(labels, weighted[:, :, None] * points[:, None], len(p)).reshape(-1, 3, 3)
+        moments += np.eye(3) * (1e-6 * np.trace(moments, axis1=1, axis2=2) + 1e-9)[:, None, None]
+        p = (
+            p
+            + np.linalg.solve(moments, sums_by_label(labels, weighted * misses[:, None], len(p))[..., None])[
+                ..., 0
+            ]
+        )
+    return p

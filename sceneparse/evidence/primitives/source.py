@@ -9,9 +9,9 @@ from sceneparse.core.records import Evidence
 from sceneparse.evidence.custom import typical_intrinsics
 from sceneparse.evidence.depth_edges import ORIENTATIONS
 from sceneparse.evidence.primitives.transfer import FOLDS, NORMALS, clutter_features, transfer
-from sceneparse.evidence.view import MAP_PIXELS
 from sceneparse.photo import Photo
 
+PASTED_PIXELS = 160 * 120
 _FOLD_GAIN = 4.0  # a fold is thin, so even detections that agree on one seldom put it on the same pixel
 
 
@@ -20,7 +20,7 @@ class PrimitivesSource:
 
     def __init__(self, photo: Photo, model: Model) -> None:
         self._size = photo.size
-        pasted = transfer(photo.working, model.arrays("primitives"), size_with_area(photo.size, MAP_PIXELS))
+        pasted = transfer(photo.working, model.arrays("primitives"), size_with_area(photo.size, PASTED_PIXELS))
         roles = softmax(clutter_features(photo.working, pasted) @ model.arrays("clutter")["weights"], -1)
         folds = (pasted[..., FOLDS] * _FOLD_GAIN).clip(0, 1)
         by_kind = folds.reshape(*folds.shape[:2], 2, ORIENTATIONS).max(-1)

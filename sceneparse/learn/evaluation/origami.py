@@ -3,42 +3,45 @@
 from dataclasses import replace
 from functools import partial
 
+import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from sceneparse.cells.potentials import NAMES
-from sceneparse.core.geometry import Array, resized_labels, size_of
-from sceneparse.core.settings import Settings
-from sceneparse.evidence.view import View
+from sceneparse.core.geometry import Array, pixel_rays, resized_labels, size_of
+from sceneparse.core.settings import POTENTIALS, Settings
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.evaluation.setup import Evaluation
-from sceneparse.learn.metrics import covering, normal_errors, sizeable_planes, statistics
-from sceneparse.learn.weights import view_of
-from sceneparse.pipeline import cells_of, decode
+from sceneparse.learn.metrics import frame_counts, normal_errors, statistics, summary
+from sceneparse.learn.observing import SETTINGS
+from sceneparse.pipeline import cells_of, decode, parse
 from sceneparse.scene import Scene
 from sceneparse.solver.solving import solve
-from sceneparse.surfaces.choice import decidedness
+from sceneparse.surfaces.dissolving import painted
 
-# How many of the potentials, in their order, each stage of the ablation keeps.
-STAGES = {"local only": 1, "unaries only": 2, "with smoothness": 3, "full": 5}
-RAW, SNAPPED, FULL = "local evidence", "snapped to the axes", "full"
-_ABLATION = tuple(STAGES)[1:]
+RAW, SNAPPED, FULL, GREEDY = "local evidence", "snapped to the axes", "full", "no program"
+# The potentials that each row of the ablation goes without.
+_ABLATION = {"local only": POTENTIALS[1:], "no pair potentials": POTENTIALS[2:]}
+_ABLATION |= {f"without {name}": (name,) for name in POTENTIALS}
+_COLUMNS = (
+    "surfaces",
+    "plane recall %",
+    "covering",
+    "relation recall %",
+    "relation precision %",
+    "on planes mean",
+)
 _SAMPLE = np.s_[::7]
 
 
 def origami_experiments(evaluation: Evaluation, source: str) -> list[str]:
     work = partial(_measure, source=source, evaluation=replace(evaluation, frames=[]))
     results = in_parallel(work, evaluation.frames, evaluation.jobs, f"evaluating {source}")
-    pooled = {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+    pooled = {name: np.concatenate([result[name] for result in results]) for name in results[0] if "/" not in name}
 
-    def with_planes(name: str) -> dict[str, float]:
-        on_planes = pooled[name][pooled["on plane"]].mean(dtype=float)
-        return statistics(pooled[name]) | {
-            "mean on planes": on_planes,
-            "covering": np.nanmean(pooled[f"{name} covering"]),
-        }
+    def figures_of(row: str) -> dict[str, float]:
+        return summary([{k.split("/")[1]: a for k, a in r.items() if k.startswith(f"{row}/")} for r in results])
 
     figures = np.array([list(statistics(result[FULL]).values()) for result in results]) * [1, 1, 1, -1, -1, -1]
     best_first = np.argsort(rankdata(figures, axis=0).mean(1))
@@ -47,46 +50,77 @@ def origami_experiments(evaluation: Evaluation, source: str) -> list[str]:
         for i in best_first[np.unique(np.linspace(0, len(results) - 1, 6).round().astype(int))]
     ]
     normals = {name: statistics(pooled[name]) for name in (RAW, SNAPPED, FULL)}
+    rows = {row: figures_of(row) for row in (FULL, GREEDY, *_ABLATION)}
+    accuracy = {name: {source: value} for name, value in rows[FULL].items()}
+    ablation = {row: {name: figures[name] for name in _COLUMNS} for row, figures in rows.items()}
     return [
+        evaluation.table(f"{source}-accuracy", f"Accuracy: {source}", accuracy),
         evaluation.table(f"{source}-normals", f"Normals in degrees: {source}", normals),
-        evaluation.table(
-            f"{source}-ablation", f"Ablation: {source}", {name: with_planes(name) for name in _ABLATION}
-        ),
+        evaluation.table(f"{source}-ablation", f"Ablation: {source}", ablation),
         evaluation.plot(f"{source}-coverage", _coverage_curves(pooled, source)),
         evaluation.plot(f"{source}-best-to-worst", _gallery(picks, source, evaluation)),
         evaluation.plot(f"{source}-stages", _stages(picks[len(picks) // 3], source, evaluation)),
     ]
 
 
-def _scenes(view: View, source: str, evaluation: Evaluation, stages: tuple[str, ...]) -> dict[str, Scene]:
-    """Every scene shares one cell graph, which is left as the last stage solved it."""
-    cells, scenes = cells_of(view, evaluation.model, source), {}
-    for name in stages:
-        solve(cells, settings=Settings(weights=dict.fromkeys(NAMES[STAGES[name] :], 0)))
-        scenes[name] = decode(cells)
-    return scenes
+def _parsed(frame: Frame, source: str, evaluation: Evaluation) -> Scene:
+    return parse(
+        frame.image(), intrinsics=frame.K, evidence=source, model=evaluation.model.folder, settings=SETTINGS
+    )
+
+
+def _ablated(scene: Scene, row: str, source: str, evaluation: Evaluation) -> Scene:
+    """Without a kind's potential no border is given that kind, and without any the planes alone decide kinds."""
+    assert scene.cells is not None
+    cells = scene.cells.copy()
+    if row == GREEDY:
+        _choose_greedily(cells)
+        return decode(cells)
+    settings = Settings(weights=dict.fromkeys(_ABLATION[row], 0), time_limit=SETTINGS.time_limit)
+    if _ABLATION[row] in [(name,) for name in POTENTIALS[2:]]:
+        cells = cells_of(cells.graph["origin"], evaluation.model, settings, source == "primitives")
+    solve(cells, settings=settings)
+    for edge in cells.edges.values() if len(_ABLATION[row]) > 1 else ():
+        # Grid cells on one axis are one surface all the same.
+        edge["potentials"] = {"smooth": 0} if source == "primitives" and "smooth" in edge["potentials"] else {}
+    return decode(cells)
+
+
+def _choose_greedily(cells: nx.Graph) -> None:
+    """No solver: the cell with the most local evidence for its area is taken, then the next that still fits."""
+    nx.set_node_attributes(cells, False, "active")
+    worth = {name: cell["potentials"]["local"] / cell["polygon"].area for name, cell in cells.nodes.items()}
+    for name in sorted(worth, key=worth.__getitem__, reverse=True):
+        rivals = (other for other, edge in cells[name].items() if edge["exclusive"])
+        cells.nodes[name]["active"] = not any(cells.nodes[other]["active"] for other in rivals)
+
+
+def _relaxed_values(scene: Scene) -> Array:
+    """The paper's confidence: the largest relaxed value of the cells over each pixel."""
+    assert scene.cells is not None
+    cells = sorted(scene.cells.nodes.values(), key=lambda cell: cell["relaxed"])
+    polygons, values = (np.array([cell[name] for cell in cells]) for name in ("polygon", "relaxed"))
+    return painted(polygons, values, scene.size, scene.evidence.size)
 
 
 def _measure(frame: Frame, source: str, evaluation: Evaluation) -> dict[str, Array]:
     def compute() -> dict[str, Array]:
-        view, reference = view_of(frame, source, evaluation.model), cached_reference(frame, evaluation.cache)
-        scenes = _scenes(view, source, evaluation, _ABLATION)
-        axis = view.cosines.argmax(-1)
-        snapped = view.camera.axes[axis] * -np.sign(np.take_along_axis(view.directions, axis[..., None], -1))
-        normals = {RAW: view.maps.normals, SNAPPED: snapped} | {
-            name: scene.normals for name, scene in scenes.items()
+        scene, reference = _parsed(frame, source, evaluation), cached_reference(frame, evaluation.cache)
+        raw, axes = resized_labels(scene.evidence.normals, size_of(reference.valid)), scene.camera.axes
+        facing = -np.sign(pixel_rays(reference.K, size_of(raw)) @ axes.T)
+        axis = (facing * (raw @ axes.T)).argmax(-1)
+        normals = {
+            RAW: raw,
+            SNAPPED: axes[axis] * np.take_along_axis(facing, axis[..., None], -1),
+            FULL: scene.normals,
         }
-        maps: dict[str, Array] = {
-            name: normal_errors(array, reference).astype(np.float16) for name, array in normals.items()
-        }
-        maps["on plane"] = sizeable_planes(reference) >= 0
-        maps["ours"], maps["relaxed"] = scenes[FULL].confidence, decidedness(scenes[FULL].cells, view)
-        pixels = {
-            name: resized_labels(a, size_of(reference.valid))[reference.valid][_SAMPLE] for name, a in maps.items()
-        }
-        return pixels | {
-            f"{name} covering": np.array([covering(s.labels, reference)]) for name, s in scenes.items()
-        }
+        maps = {name: normal_errors(array, reference).astype(np.float16) for name, array in normals.items()}
+        maps |= {"ours": scene.confidence, "relaxed": _relaxed_values(scene)}
+        counts = {FULL: frame_counts(scene, reference, frame.classes(), masks=True)}
+        for row in (GREEDY, *_ABLATION):
+            counts[row] = frame_counts(_ablated(scene, row, source, evaluation), reference, None, masks=False)
+        pixels = {name: resized_labels(a, size_of(raw))[reference.valid][_SAMPLE] for name, a in maps.items()}
+        return pixels | {f"{row}/{name}": array for row, own in counts.items() for name, array in own.items()}
 
     key = key_of(fingerprint(frame), source, evaluation.model.checksums)
     return cached(evaluation.cache / "origami" / f"{key}.npz", compute)
@@ -119,7 +153,7 @@ def _pictures(rows: list[dict[str, Array]]) -> Figure:
 def _gallery(frames: list[Frame], source: str, evaluation: Evaluation) -> Figure:
     rows = []
     for frame in frames:
-        scene = _scenes(view_of(frame, source, evaluation.model), source, evaluation, (FULL,))[FULL]
+        scene = _parsed(frame, source, evaluation)
         reference = cached_reference(frame, evaluation.cache)
         median = np.median(normal_errors(scene.normals, reference)[reference.valid])
         shown = {f"frame {frame.name}": frame.image(), "reference": reference.normals * reference.valid[..., None]}
@@ -128,13 +162,16 @@ def _gallery(frames: list[Frame], source: str, evaluation: Evaluation) -> Figure
 
 
 def _stages(frame: Frame, source: str, evaluation: Evaluation) -> Figure:
-    view = view_of(frame, source, evaluation.model)
-    scenes = _scenes(view, source, evaluation, tuple(STAGES))
+    scene = _parsed(frame, source, evaluation)
+    scenes = {
+        row: _ablated(scene, row, source, evaluation) for row in (GREEDY, "local only", "no pair potentials")
+    }
+    scenes[FULL] = scene
     reference = cached_reference(frame, evaluation.cache).normals
     inputs = {
         "photo": frame.image(),
         "reference": reference,
-        RAW: view.maps.normals,
+        RAW: scene.evidence.normals,
         "surfaces": np.asarray(scenes[FULL].draw()),
     }
     return _pictures([inputs, {name: scene.normals for name, scene in scenes.items()}])

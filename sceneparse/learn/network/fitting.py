@@ -17,19 +17,22 @@ from sceneparse.evidence.encoder_tuning import difference
 from sceneparse.evidence.head_inputs import SHARPENING
 from sceneparse.evidence.network import DECODED, DECODER, HEAD, TUNING, encoder_checkpoint
 from sceneparse.learn.cache import cached, key_of
-from sceneparse.learn.network import losses
 from sceneparse.learn.network.batches import Batch, plan_batches
-from sceneparse.learn.network.decoder import GEOMETRY, Decoder, split_maps
+from sceneparse.learn.network.decoder import GEOMETRY, Decoder
 from sceneparse.learn.network.head import OUTPUTS, Head
-from sceneparse.learn.network.muon import Muon
+from sceneparse.learn.network.losses import Maps, coarse_losses, head_losses
 from sceneparse.learn.network.onnx_files import exported, restore
+from sceneparse.learn.network.optimizing import Optimizer
+from sceneparse.learn.network.sharpening import fit_sharpener
 from sceneparse.learn.network.transformer import Transformer
+
+Features = Callable[[Batch], Tensor]
 
 _HEAD_INPUTS = ("features", "detail", "rays", "lens")
 _FIRST_RATE = 3e-3
 _TUNING_RATES = {"head": 7e-4, "decoder": 1.5e-3}
 _LAST_BLOCK_RATE, _RATE_PER_BLOCK = 6e-5, 0.85
-_WINDOW = 0.5  # of each side: the part of a view on which the fine maps are fitted
+_SHARPENING_BATCHES = 200
 _STEPS_PER_CHECKPOINT = 50
 
 
@@ -84,12 +87,16 @@ def fit_network(
         else:
             new.append(name)
 
-    key = key_of(start and start.checksums)
+    key, seen = key_of(start and start.checksums), sample
     for views, epochs in rounds:
-        batches = plan_batches(real, [], views, random)
-        steps = [batches[i] for _ in range(epochs) for i in random.permutation(len(batches))]
+        seen = plan_batches(real, [], views, random)
+        steps = [seen[i] for _ in range(epochs) for i in random.permutation(len(seen))]
         rates = dict.fromkeys(new, _FIRST_RATE) or _TUNING_RATES
         key = _fit(network, rates, steps, frozen_features, folder, key, "fitting on the frozen encoder")
+    if "decoder" in new:
+        own = np.random.default_rng([seed, 1])
+        batches = seen[:_SHARPENING_BATCHES] + plan_batches(rendered[:_SHARPENING_BATCHES], [], 1, own)
+        _sharpen(network, batches, frozen_features, own, folder / f"sharpener-{key_of(key, len(batches))}.npz")
     if steps := plan_batches(real, rendered, tuning_views, random):
         network["encoder"] = Transformer(checkpoint)
         _fit(network, _TUNING_RATES, steps, None, folder, key, "tuning the encoder")
@@ -97,7 +104,7 @@ def fit_network(
 
     inputs = {name: values[:1] for name, values in _tensors(sample[0].load()).items()}
     inputs["features"] = frozen_features(sample[0])[:1]
-    coarse = dict(zip(OUTPUTS, network["head"](*(inputs[name] for name in _HEAD_INPUTS)), strict=True))
+    coarse, _ = _coarse_maps(network, inputs, inputs["features"])
     fine = {name: inputs[name] for name in ("features", "image")} | {f"coarse_{n}": coarse[n] for n in GEOMETRY}
     return {
         HEAD: exported(network["head"], {name: inputs[name] for name in _HEAD_INPUTS}, OUTPUTS),
@@ -110,7 +117,7 @@ def _fit(
     network: nn.ModuleDict,
     rates: Mapping[str, float],
     steps: list[Batch],
-    frozen_features: Callable[[Batch], Tensor] | None,
+    frozen_features: Features | None,
     folder: Path,
     history: str,
     title: str,
@@ -118,70 +125,52 @@ def _fit(
     """Fits the parts that have `rates`, and any encoder. Returns a key for the network's new state."""
     for name in ("head", "decoder"):
         network[name].train(name in rates).requires_grad_(name in rates)
-    optimizers = _optimizers(network, rates)
-    peaks = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
+    blocks = network["encoder"].blocks[::-1] if "encoder" in network else ()
+    pretrained = [(block, _LAST_BLOCK_RATE * _RATE_PER_BLOCK**depth) for depth, block in enumerate(blocks)]
+    optimizer = Optimizer([(network[name], rate) for name, rate in rates.items()], pretrained, len(steps))
     key = key_of(history, [batch.key for batch in steps])
     checkpoint, done = folder / f"network-{key}.pt", 0
     if checkpoint.exists():
         done, *states = torch.load(checkpoint, weights_only=True)
-        for part, state in zip((network, *optimizers), states, strict=True):
+        for part, state in zip((network, *optimizer.optimizers), states, strict=False):
             part.load_state_dict(state)
-    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
-    progress = tqdm(range(done, len(steps)), title, len(steps), initial=done, disable=None)
-    for step in progress:
+    for step in tqdm(range(done, len(steps)), title, len(steps), initial=done, disable=None):
         torch.manual_seed(steps[step].seed + step)
         arrays = steps[step].load()
         features = frozen_features(steps[step]) if frozen_features else network["encoder"](arrays["pixels"])
-        parts = _losses(network, _tensors(arrays) | {"features": features})
-        network.zero_grad()
-        torch.stack([losses.WEIGHTS[name] * loss for name, loss in parts.items()]).sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 3.0)
-        for group, rate in zip(groups, peaks, strict=True):  # a short warm-up, a plateau, and a long fall to zero
-            group["lr"] = rate * min(1, (step + 1) / 40, 1.25 * (1 - step / len(steps)))
-        for optimizer in optimizers:
-            optimizer.step()
-        progress.set_postfix({name: f"{loss.item():.3f}" for name, loss in parts.items()}, refresh=False)
-        if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == len(steps):
+        batch = _tensors(arrays)
+        head, coarse = _coarse_maps(network, batch, features)
+        fine = [name for name, values in batch.items() if values.shape[:3] == batch["valid"].shape]
+        truth = batch | {name: batch[name][:, 1::SHARPENING, 1::SHARPENING] for name in fine}
+        optimizer.step(step, coarse_losses(coarse, truth) | (head_losses(head, truth) if "head" in rates else {}))
+        if (finished := step + 1 == len(steps)) or (step + 1) % _STEPS_PER_CHECKPOINT == 0:
+            parts = [network] if finished else [network, *optimizer.optimizers]
             with replacing(checkpoint) as partial:
-                torch.save([step + 1, *(part.state_dict() for part in (network, *optimizers))], partial)
+                torch.save([step + 1, *(part.state_dict() for part in parts)], partial)
     return key
 
 
-def _optimizers(network: nn.ModuleDict, rates: Mapping[str, float]) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices of head and decoder, and AdamW for the rest."""
-    optimizers, groups = [], []
-    for part, rate in rates.items():
-        named = dict(network[part].named_parameters())
-        hidden = [
-            name for name, p in named.items() if p.ndim > 1 and not name.startswith(("out", "focal", "near"))
-        ]
-        optimizers.append(Muon([named.pop(name) for name in hidden], rate, 0.1))
-        groups.append({"params": list(named.values()), "lr": rate})
-    for depth, block in enumerate(network["encoder"].blocks[::-1] if "encoder" in network else ()):
-        groups.append({"params": list(block.parameters()), "lr": _LAST_BLOCK_RATE * _RATE_PER_BLOCK**depth})
-    return [*optimizers, torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)]
+def _sharpen(
+    network: nn.ModuleDict, batches: list[Batch], features: Features, random: np.random.Generator, path: Path
+) -> None:
+    sharpener = network.eval()["decoder"].sharpener
+
+    @torch.no_grad()
+    def maps_of(batch: Batch) -> tuple[Maps, Maps]:
+        targets = _tensors(batch.load())
+        return _coarse_maps(network, targets, features(batch))[1], targets
+
+    def fit() -> dict[str, Array]:
+        fit_sharpener(sharpener, map(maps_of, batches), random)
+        return {name: values.numpy() for name, values in sharpener.state_dict().items()}
+
+    sharpener.load_state_dict({name: torch.from_numpy(array) for name, array in cached(path, fit).items()})
 
 
-def _losses(network: nn.ModuleDict, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    out = dict(zip(OUTPUTS, network["head"](*(batch[name] for name in _HEAD_INPUTS)), strict=True))
-    maps, context, seen = network["decoder"].coarse(batch["features"], batch["image"], *(out[n] for n in GEOMETRY))
-    fine = {name: values for name, values in batch.items() if values.shape[:3] == batch["valid"].shape}
-    coarse = batch | {name: values[:, 1::SHARPENING, 1::SHARPENING] for name, values in fine.items()}
-
-    def window(values: Tensor, factor: int = SHARPENING) -> Tensor:
-        return values[:, factor * top : factor * (top + rows), factor * left : factor * (left + columns)]
-
-    rows, columns = (round(_WINDOW * side) for side in maps.shape[1:3])
-    top, left = (
-        int(torch.randint(side - part + 1, ()))
-        for side, part in zip(maps.shape[1:3], (rows, columns), strict=True)
-    )
-    sharpened = network["decoder"].sharpened(window(maps, 1), window(context, 1), window(seen))
-    return (
-        (losses.head_losses(out, coarse) if network["head"].training else {})
-        | losses.coarse_losses(split_maps(maps), coarse)
-        | losses.fine_losses(sharpened, {name: window(values) for name, values in fine.items()})
-    )
+def _coarse_maps(network: nn.ModuleDict, batch: Maps, features: Tensor) -> tuple[Maps, Maps]:
+    """The head's, and the decoder's."""
+    head = dict(zip(OUTPUTS, network["head"](features, *(batch[n] for n in _HEAD_INPUTS[1:])), strict=True))
+    return head, network["decoder"].coarse(features, batch["image"], *(head[name] for name in GEOMETRY))
 
 
 def _tensors(arrays: Mapping[str, Array]) -> dict[str, Tensor]:

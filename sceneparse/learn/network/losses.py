@@ -7,6 +7,7 @@ from torch.nn import functional
 from sceneparse.core.classes import CLASS_ROLES
 from sceneparse.core.records import SAME_PLANE_DISTANCE
 from sceneparse.learn.network.lessons import CREDIT
+from sceneparse.learn.network.sharpener import GROUPS
 
 Maps = dict[str, Tensor]
 
@@ -25,15 +26,17 @@ WEIGHTS = {
     "classes": 0.6,
     "near instances": 0.5,
     "far instances": 0.5,
-    "fine classes": 0.8,
-    "fine normals": 1.0,
-    "fine depth": 1.0,
-    "fine edges": 3.0,
-    "fine planes": 1.5,
+    "fine groups": 1.0,
+    "fine classes": 0.15,
+    "fine edges": 1.0,
+    "fine planes": 0.3,
 }
 _CREDIT = torch.from_numpy(CREDIT)
 _ROLES = torch.tensor(CLASS_ROLES)[_CREDIT.argmax(1)]
-_NEAR_OUTLINES = 5  # times the weight of other pixels
+_GROUP_CREDIT = (_CREDIT[..., None] * GROUPS).amax(1)
+_GROUP_CREDIT[_GROUP_CREDIT < 1] *= 0.3  # or it would hedge between groups, which blurs them
+_HOPELESS = 0.03  # a probability: the sharpener is not to mend what is misnamed outright
+_NEAR_OUTLINES = 8  # times the weight of other pixels
 
 
 def head_losses(out: Maps, truth: Maps) -> Maps:
@@ -64,7 +67,7 @@ def coarse_losses(out: Maps, truth: Maps) -> Maps:
     planes = out["embedding"], truth["surfaces"], _plane_weights(truth)
     things = out["instances"], truth["instances"], (truth["instances"] > 0).float()
     return {
-        "classes": _class_losses(out, truth).mean(),
+        "classes": _class_losses(out["classes"].softmax(-1), _CREDIT[truth["labels"].long()]).mean(),
         "near planes": _near_pairs(*planes, (3, 9)),
         "far planes": _far_pairs(*planes),
         "near instances": _near_pairs(*things, (3, 9)),
@@ -73,15 +76,13 @@ def coarse_losses(out: Maps, truth: Maps) -> Maps:
 
 
 def fine_losses(out: Maps, truth: Maps) -> Maps:
-    valid = truth["valid"]
-    outlines = 1 + (_NEAR_OUTLINES - 1) * _grown(_borders(truth["labels"]), 1)
-    error = out["log_depth"][..., 0] - truth["depth"].log()
+    """Of the sharpener's maps."""
+    valid, labels, classes = truth["valid"], truth["labels"].long(), out["classes"].softmax(-1)
+    outlines = 1 + (_NEAR_OUTLINES - 1) * _grown(_borders(_GROUP_CREDIT.argmax(1)[labels]), 2)
     edges = truth["kinds"] * _borders(truth["surfaces"])[..., None]
-    jumps = [_mean((error[a] - error[b]).abs(), valid[a] * valid[b]) for a, b in _neighbours(4, 2)]
     return {
-        "fine classes": _mean(_class_losses(out, truth), outlines),
-        "fine normals": _mean(_angles(out, truth), valid * outlines),
-        "fine depth": sum(jumps),
+        "fine groups": _mean(_class_losses(classes @ GROUPS, _GROUP_CREDIT[labels], _HOPELESS), outlines),
+        "fine classes": _class_losses(classes, _CREDIT[labels], _HOPELESS).mean(),
         "fine edges": _mean((_cross_entropy(out["edges"], edges) * (1 + 2 * edges)).mean(-1), valid),
         "fine planes": _near_pairs(out["embedding"], truth["surfaces"], _plane_weights(truth) * outlines, (4,)),
     }
@@ -101,8 +102,8 @@ def _angles(out: Maps, truth: Maps) -> Tensor:
     )
 
 
-def _class_losses(out: Maps, truth: Maps) -> Tensor:
-    return -((out["classes"].softmax(-1) * _CREDIT[truth["labels"].long()]).sum(-1) + 1e-7).log()
+def _class_losses(probabilities: Tensor, credit: Tensor, least: float = 1e-7) -> Tensor:
+    return -((probabilities * credit).sum(-1) + least).log()
 
 
 def _plane_weights(truth: Maps) -> Tensor:

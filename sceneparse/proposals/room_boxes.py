@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from sceneparse.camera.segments import axis_of, lengths_of
 from sceneparse.core.geometry import Array, Size, resized, resized_labels, scaling, size_with_area, transformed
 from sceneparse.core.records import CEILING, FLOOR, OBJECT, WALL
-from sceneparse.evidence.view import View
+from sceneparse.evidence.lines import Lines
+from sceneparse.evidence.maps import Maps
 
 FEATURES = ("role", "floor under clutter", "wall behind clutter", "normal", "bare normal", "lines", "bare lines")
 _CANDIDATES, _KEPT = 256, 10
@@ -42,13 +42,13 @@ def _faces(directions: Array, boxes: Array) -> Array:
     return np.where((x >= y) & (x >= z), faces[..., 0], np.where(y >= z, faces[..., 1], faces[..., 2]))
 
 
-def candidates(view: View) -> tuple[Array, Array]:
+def box_features(maps: Maps, lines: Lines, orientations: Array) -> tuple[Array, Array]:
     """Each box's face for every pixel of a small map, and its `FEATURES`."""
-    size = size_with_area(view.size, 600)
-    faces = _faces(resized(view.directions, size), _boxes())
-    roles = np.full((*faces.shape[1:], 4), 0.25) if view.maps.roles is None else resized(view.maps.roles, size)
+    size = size_with_area(maps.size, 300)
+    faces = _faces(resized(maps.directions, size), _boxes())
+    roles = resized(maps.roles, size)
     clutter = roles[..., OBJECT, None]
-    normal, lines = (np.tile(a, 2) for a in (resized(view.orientations, size), _crossing_lines(view, size)))
+    normal, crossing = (np.tile(a, 2) for a in (resized(orientations, size), _crossing_lines(lines, size)))
     floor, wall = (np.equal(_FACE_ROLES, role) * clutter for role in (FLOOR, WALL))
     agreement = [
         roles[..., _FACE_ROLES],
@@ -56,30 +56,28 @@ def candidates(view: View) -> tuple[Array, Array]:
         wall,
         normal,
         normal * (1 - clutter),
-        lines,
-        lines * (1 - clutter),
+        crossing,
+        crossing * (1 - clutter),
     ]
     chosen = np.eye(6, dtype=np.float32)[faces].reshape(len(faces), -1)
     return faces, chosen @ np.stack(agreement, -1).reshape(-1, len(FEATURES)) / faces[0].size
 
 
-def room_orientations(view: View, ranker: Array) -> Array:
+def room_orientations(maps: Maps, lines: Lines, orientations: Array, ranker: Array) -> Array:
     """(height, width, 3): how often each axis is the normal among the best boxes, by 1/rank, off clutter."""
-    best = np.argsort(-(candidates(view)[1] @ ranker), kind="stable")[:_KEPT]
+    best = np.argsort(-(box_features(maps, lines, orientations)[1] @ ranker), kind="stable")[:_KEPT]
     votes = 1 / np.arange(1, _KEPT + 1, dtype=np.float32)
-    axes = _faces(view.directions[::2, ::2], _boxes()[best]) % 3
+    axes = _faces(maps.directions[1::3, 1::3], _boxes()[best]) % 3
     shares = np.dstack([np.tensordot(votes / votes.sum(), axes == axis, 1) for axis in range(3)])
-    shares = resized_labels(shares, view.size)
-    return shares if view.maps.roles is None else shares * (1 - view.maps.roles[..., OBJECT, None])
+    return resized_labels(shares, maps.size) * (1 - maps.roles[..., OBJECT, None])
 
 
-def _crossing_lines(view: View, size: Size) -> Array:
+def _crossing_lines(lines: Lines, size: Size) -> Array:
     """Length of segments along each axis; such a segment cannot lie on a face with that normal."""
-    axes = axis_of(view.segments, view.vanishing_points)
-    segments = view.segments[axes >= 0]
+    axes, segments = lines.axes, lines.ends[lines.axes >= 0]
     steps = np.linspace(0.1, 0.9, 5)[:, None, None]
-    points = transformed(scaling(view.working_size, size), segments[:, 0] * steps + segments[:, 1] * (1 - steps))
+    points = transformed(scaling(lines.size, size), segments[:, 0] * steps + segments[:, 1] * (1 - steps))
     columns, rows = points.round().clip(0, np.subtract(size, 1)).astype(int).T
     lengths = np.zeros((size[1], size[0], 3))
-    np.add.at(lengths, (rows, columns, axes[axes >= 0, None]), lengths_of(segments)[:, None])
+    np.add.at(lengths, (rows, columns, axes[axes >= 0, None]), lines.lengths[axes >= 0, None])
     return lengths / max(lengths.mean(), 1e-6) / 3

@@ -1,0 +1,35 @@
+"""What the stages before the cells make of a frame that is known to be an upright pinhole view."""
+
+import numpy as np
+
+from sceneparse.camera.axes import room_axes
+from sceneparse.camera.segments import detect_segments
+from sceneparse.core.geometry import Array, scaling, size_of
+from sceneparse.core.model import Model
+from sceneparse.core.records import Camera
+from sceneparse.core.settings import Settings
+from sceneparse.evidence.lines import Lines
+from sceneparse.evidence.maps import Maps, complete_maps
+from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.primitives.source import PrimitivesSource
+from sceneparse.intake.framing import Framing
+from sceneparse.intake.view import PinholeView
+from sceneparse.photo import read_photo
+
+SETTINGS = Settings(threads=1, time_limit=3)
+
+
+def observed(image: Array, K: Array, source: str, model: Model) -> PinholeView:
+    photo, pose = read_photo(image), np.eye(4)
+    evidence = (NetworkSource(photo, model, SETTINGS) if source == "network" else PrimitivesSource(photo, model))(
+        K
+    )
+    segments = detect_segments(photo.working)
+    pose[:3, :3] = room_axes(segments, evidence, scaling(photo.size, size_of(photo.working)) @ K, None)
+    camera = Camera(K, pose, "given").at_height(SETTINGS.camera_height)
+    return PinholeView(photo, camera, segments, evidence.rounded(), Framing(photo.size, (0, 0, *photo.size)))
+
+
+def maps_and_lines(view: PinholeView) -> tuple[Maps, Lines]:
+    maps = complete_maps(view.evidence, view.photo.working, view.camera, view.photo.size)
+    return maps, Lines.of(view.segments, size_of(view.photo.working), maps)

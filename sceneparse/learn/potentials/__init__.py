@@ -1,0 +1,1 @@
+"""Training of the potentials, on evidence of frames that the network was not fitted on."""

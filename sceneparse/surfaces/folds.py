@@ -1,0 +1,41 @@
+"""Which stretches of a border carry its fold, and their redrawing on the line where the planes meet."""
+
+import numpy as np
+
+from sceneparse.cells.relations import ON_FOLD, touching
+from sceneparse.core.folds import fold_stretches
+from sceneparse.core.geometry import Array, Size, dot, homogeneous, rays_through, sampled
+from sceneparse.core.outlines import Segments
+from sceneparse.core.raster import unique_pairs
+from sceneparse.evidence.maps import Maps
+from sceneparse.surfaces.planes import Planes
+
+# How far a border may be from its fold and still be moved onto it, in longer sides of the photo.
+# At a corner of the room, or where the step in depth is slight, it has only followed trim or a shadow.
+_REACH, _FAR_REACH, _SLIGHT_STEP = 0.012, 0.035, 0.07
+
+
+def contacts(borders: Segments, folded: Array, planes: Planes, maps: Maps) -> Array:
+    """Whether each piece of border lies where its planes meet. They are in pixels of the maps."""
+    own, found = borders[folded], folded.copy()
+    normals = planes.normals[np.sort(own.sides, 1)]
+    weights = own.lengths * touching(sampled(maps.edges, own.middles))
+    found[folded] = (
+        fold_stretches(unique_pairs(*own.sides.T)[1], normals, rays_through(maps.K, own.ends), weights)[0]
+        < ON_FOLD
+    )
+    return found
+
+
+def closed_folds(
+    borders: Segments, sides: Array, planes: Planes, folded: Array, corners: Array, K: Array, size: Size
+) -> Segments:
+    """`sides` are the planes beside each border. `corners` are the folds of the room itself."""
+    p = planes.p[sides]
+    lines = (p[:, 0] - p[:, 1]) @ np.linalg.inv(K)
+    lines /= np.hypot(*lines[:, :2].T)[:, None] + 1e-12
+    distances = np.abs(dot(homogeneous(borders.ends), lines[:, None])).max(1) / max(size)
+    inverse = np.einsum("nsi,nei->sne", p, rays_through(K, borders.ends))
+    slight = (np.abs(inverse[0] - inverse[1]) < _SLIGHT_STEP * inverse.max(0)).all(1)
+    near = distances < np.where(corners | (slight & ~planes.measured[sides].all(1)), _FAR_REACH, _REACH)
+    return borders.moved_onto(lines * (folded & near)[:, None], size, _REACH * max(size))

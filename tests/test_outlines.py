@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import shapely
+from scipy.spatial.distance import cdist
+
+from sceneparse.core.geometry import homogeneous, sampled
+from sceneparse.core.outlines import shared_borders, tiling, trace_borders
+from sceneparse.core.raster import frame_of, rasterized
+
+SIZE = 120, 90
+
+
+def voronoi(seed):
+    centres = np.random.default_rng(seed).uniform(0, 1, (12, 2)) * SIZE[::-1]
+    return cdist(np.indices(SIZE[::-1]).reshape(2, -1).T, centres).argmin(1).reshape(SIZE[::-1])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_traced_polygons_tile_their_map_even_after_random_moves(seed):
+    labels, random = voronoi(seed), np.random.default_rng(seed)
+    borders = trace_borders(labels, 1)
+    long = borders[borders.lengths > 12]
+    assert (sampled(labels, long.middles + 2 * long.toward_first) == long.sides[:, 0]).all()
+    lines = np.column_stack([borders.toward_first, -(borders.toward_first * borders.middles).sum(1)])
+    lines[:, 2] += random.uniform(-1, 1, len(lines))
+    polygons, owners = tiling(borders.moved_onto(lines, SIZE, 5), labels, 0.002)
+    assert shapely.is_valid(polygons).all() and shapely.area(polygons).sum() == pytest.approx(labels.size)
+    assert shapely.union_all(polygons).equals(frame_of(SIZE))
+    assert (owners[rasterized(polygons, SIZE, SIZE)] == labels).mean() > 0.94
+    inner = shapely.length(polygons).sum() - frame_of(SIZE).length
+    assert 2 * shared_borders(polygons).lengths.sum() == pytest.approx(inner)
+
+
+def test_a_wavy_border_moved_onto_a_line_is_one_segment():
+    rows, columns = np.indices(SIZE[::-1])
+    labels = (columns + 2 * np.sin(rows / 5) > 40 + rows / 3).astype(int)
+    borders, line = trace_borders(labels, 0.5), np.array([3, -1, -120]) / 10**0.5
+    polygons, _ = tiling(borders.moved_onto(np.tile(line, (len(borders.ends), 1)), SIZE, 6), labels, 0)
+    (ends,) = shared_borders(polygons).ends
+    assert homogeneous(ends) @ line == pytest.approx(0, abs=1e-3)
+
+
+def test_a_scrap_joins_its_neighbour_unless_its_label_may_be_small():
+    labels = np.zeros(SIZE[::-1], int)
+    labels[40:46, 40:46] = 1
+    counts = [len(tiling(trace_borders(labels, 0.5), labels, least)[0]) for least in (0.01, np.array([0.01, 0]))]
+    assert counts == [1, 2]

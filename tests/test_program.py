@@ -1,0 +1,111 @@
+"""The program decides the scene, so edits to the cell graph show in it."""
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image, ImageOps
+
+import sceneparse
+from sceneparse import Constraint, decode, solve
+
+
+def share_on_axis(scene, polygon, axis):
+    on_axis = [s.polygon for s in scene.surfaces if s.planar and abs(s.normal @ scene.camera.axes[axis]) > 0.999]
+    return shapely.union_all(on_axis).intersection(polygon).area / polygon.area
+
+
+def lengths_by_kind(scene):
+    borders = [border for *_, own in scene.graph.edges(data="borders") for border in own]
+    return {kind: sum(b.line.length for b in borders if b.kind == kind) for kind in sceneparse.Kind}
+
+
+def test_the_active_cells_tile_the_photo_and_make_up_the_surfaces(predicted):
+    active = [cell["polygon"] for cell in predicted.cells.nodes.values() if cell["active"]]
+    assert predicted.solution.optimal
+    assert sum(polygon.area for polygon in active) == pytest.approx(predicted.labels.size, rel=0.002)
+    shared = shapely.area(shapely.intersection(np.array(active)[:, None], [s.polygon for s in predicted.surfaces]))
+    assert shared.max(1).sum() > 0.97 * predicted.labels.size
+
+
+def test_cells_are_exclusive_just_when_they_overlap(predicted):
+    cells = predicted.cells
+    polygons = np.array([polygon for _, polygon in cells.nodes(data="polygon")])
+    overlap = np.triu(shapely.area(shapely.intersection(polygons[:, None], polygons)) > 1, 1)
+    exclusive = sorted(sorted(pair) for *pair, rivals in cells.edges(data="exclusive") if rivals)
+    assert exclusive == np.argwhere(overlap).tolist()
+
+
+def test_the_graph_holds_all_six_potentials(predicted):
+    parts = *predicted.cells.nodes.values(), *predicted.cells.edges.values()
+    names = {name for part in parts for name in part["potentials"]}
+    assert names == {"local", "room", "smooth", "convex", "concave", "occluding"}
+
+
+@pytest.mark.parametrize("evidence", ["network", "primitives"])
+def test_a_forced_cell_takes_its_axis(room, evidence):
+    scene = sceneparse.parse(room.image, intrinsics=room.K, evidence=evidence)
+    cells = scene.cells
+    wrong = [
+        name
+        for name, cell in cells.nodes.items()
+        if cell["axis"] == 2 and share_on_axis(scene, cell["polygon"], 1) > 0.9
+    ]
+    forced = max(wrong, key=lambda name: cells.nodes[name]["polygon"].area)
+    assert share_on_axis(scene, cells.nodes[forced]["polygon"], 2) < 0.1
+    solve(cells, [Constraint({forced: 1}, at_least=1)])
+    assert share_on_axis(decode(cells), cells.nodes[forced]["polygon"], 2) > 0.85
+
+
+def test_forbidden_and_penalized_cells_leave_the_scene(predicted):
+    forbidden, penalized = predicted.cells.copy(), predicted.cells.copy()
+    level = [name for name, axis in forbidden.nodes(data="axis") if axis == 1]
+    solve(forbidden, [Constraint(dict.fromkeys(level, 1), at_most=0)])
+    for cell in (penalized.nodes[name] for name in level):
+        cell["potentials"]["mine"] = -100 * cell["polygon"].area / predicted.labels.size
+    solve(penalized)
+    for cells in (forbidden, penalized):
+        assert share_on_axis(decode(cells), predicted.floor.polygon, 1) == 0
+
+
+@pytest.mark.parametrize("margin", [0, 90])
+def test_a_users_polygon_becomes_a_surface(room, margin):
+    scene = sceneparse.parse(ImageOps.expand(Image.fromarray(room.image), (margin, 0)))
+    polygon, cells = shapely.box(margin + 60, 280, margin + 160, 340), scene.cells
+    assert shapely.total_bounds([p for _, p in cells.nodes(data="polygon")])[0] == pytest.approx(margin, abs=3)
+    cells.add_node("crate", polygon=polygon, axis=2, potentials={"mine": 1})
+    solve(cells)
+    crate = decode(cells).surface_at(*polygon.centroid.coords[0])
+    assert crate.facing == "front" and crate.polygon.symmetric_difference(polygon).area < 0.1 * polygon.area
+
+
+def test_a_cell_with_no_polygon_is_named(predicted):
+    cells = predicted.cells.copy()
+    cells.add_node("shapeless", potentials={"mine": 1})
+    solve(cells)
+    with pytest.raises(sceneparse.InputError, match="shapeless"):
+        decode(cells)
+
+
+def test_borders_take_their_kinds_from_the_edges(predicted):
+    cells = predicted.cells.copy()
+    for edge in cells.edges.values():
+        if "concave" in edge["potentials"]:
+            edge["potentials"]["occluding"] = 1e3
+    assert lengths_by_kind(predicted)["concave"] > 300
+    assert lengths_by_kind(decode(cells))["concave"] < 20
+
+
+def test_a_copy_is_independent(predicted):
+    copy = predicted.cells.copy()
+    for part in (*copy.nodes.values(), *copy.edges.values()):
+        part["potentials"].clear()
+    copy.graph["weights"]["local"] = 0
+    solve(copy)
+    solve(cells := predicted.cells.copy())
+    assert decode(cells).to_json() == predicted.to_json()
+
+
+def test_decode_keeps_a_rescaling(predicted):
+    twice = predicted.rescaled(camera_height=1).rescaled(camera_height=3)
+    assert decode(twice.cells).camera.height == pytest.approx(3)
+    assert decode(predicted.cells).camera.height == predicted.camera.height
