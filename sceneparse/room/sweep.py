@@ -26,16 +26,17 @@ class Costs:
 
     lid: float = 0.5  # floor or ceiling where the wall should show
     missed: float = 2  # wall where the floor or the ceiling should show
-    before: float = 0.15  # wall that lies before it
+    before: float = 0.25  # wall that lies before it
     beyond: float = 0.15  # wall that lies beyond it
     turned: float = 0.25  # wall that faces another way
     outside: float = 0.4  # an object that lies beyond it
     lintel: float = 1.6  # wall above head height that lies well before it, or where the ceiling should show
     through: float = 0.3  # the relief for what shows under a lintel at its distance
     tall: float = 0.3  # tall furniture that does not stand against it
-    corner: float = 0.006
+    corner: float = 0.003  # one that points out of the room, as most do
+    jutting: float = 0.024  # a corner that points into it
     step: float = 0.032
-    bordered: float = 0.25  # the share of those two prices where the graph has a border between walls
+    bordered: float = 0.25  # the share of those three prices where the graph has a border between walls
 
 
 COSTS = Costs()
@@ -151,7 +152,7 @@ def sweep(tallies: Tallies, seams: Array, costs: Costs) -> list[Run]:
     by_range = np.asarray(sum(term * np.float32(getattr(costs, name)) for name, term in tallies.terms.items()))
     prices = np.take_along_axis(by_range, rungs((edges[1:] + edges[:-1]) / 2), 2)
     support = (np.abs(edges[:, None] - seams[:, 0]) < edges[1] - edges[0]) @ seams[:, 1]
-    path = _cheapest_path(prices, rungs(edges), 1 - (1 - costs.bordered) * support.clip(0, 1), costs)
+    path = _cheapest_path(prices, rungs(edges), facings, 1 - (1 - costs.bordered) * support.clip(0, 1), costs)
     starts = [at for at in range(SLICES) if at == 0 or path[at] != path[at - 1]]
     return [
         Run(float(facings[path[a][0]]), float(np.exp(ladder[path[a][1]])), float(edges[a]), float(edges[b]))
@@ -159,19 +160,24 @@ def sweep(tallies: Tallies, seams: Array, costs: Costs) -> list[Run]:
     ]
 
 
-def _cheapest_path(prices: Array, rungs: Array, discounts: Array, costs: Costs) -> list[tuple[int, int]]:
+def _cheapest_path(
+    prices: Array, rungs: Array, facings: Array, discounts: Array, costs: Costs
+) -> list[tuple[int, int]]:
     """(facing, distance) for each slice. Two walls make a corner where they are met at the same range."""
-    totals = [prices[0]]
-    for price, rung, discount in zip(prices[1:], rungs[1:], discounts[1:].tolist(), strict=False):
-        at_range = np.full(price.shape[1], np.inf, np.float32)
+    turns = np.sin(facings - facings[:, None])  # from a row's wall to a column's; positive to the right
+    corners = np.select([turns > 0.1, turns < -0.1], [costs.corner, costs.jutting], costs.step).astype(np.float32)
+    rows, totals = np.arange(len(facings))[:, None] * prices.shape[2], [prices[0]]
+    for price, rung, discount in zip(prices[1:], rungs[1:] + rows, discounts[1:].tolist(), strict=False):
+        at_range = np.full(price.size, np.inf, np.float32)
         np.minimum.at(at_range, rung.ravel(), totals[-1].ravel())
+        near = minimum_filter1d(at_range.reshape(price.shape), 3)
         turned = np.minimum(
-            minimum_filter1d(at_range, 3) + costs.corner * discount, at_range.min() + costs.step * discount
+            (near[:, None] + corners[..., None] * discount).min(0), near.min() + costs.step * discount
         )
-        totals.append(price + np.minimum(totals[-1], turned[rung]))
+        totals.append(price + np.minimum(totals[-1], turned.take(rung)))
     path = [divmod(int(totals[-1].argmin()), prices.shape[2])]
     for total, rung, discount in zip(totals[-2::-1], rungs[-2:0:-1], discounts[-2:0:-1], strict=True):
-        change = np.where(np.abs(rung - rung[path[-1]]) <= 1, costs.corner, costs.step) * discount
+        change = np.where(np.abs(rung - rung[path[-1]]) <= 1, corners[:, path[-1][0], None], costs.step) * discount
         change[path[-1]] = 0
         path.append(divmod(int((total + change).argmin()), prices.shape[2]))
     return path[::-1]
