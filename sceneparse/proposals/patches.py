@@ -28,7 +28,7 @@ def find_patches(steps: Sums, maps: Maps) -> Array:
     for name, weight in _RELIEF.items():
         weights[steps.columns[name]] = weight
     relief = (steps.values @ weights).reshape(maps.depth.shape)
-    padding = [(0, -side % _SEED_SPACING) for side in relief.shape]
+    padding = [(0, -side % _SEED_SPACING) for side in maps.depth.shape]
     padded = np.pad(cv2.GaussianBlur(relief, (0, 0), 0.6), padding, constant_values=np.inf)
     blocks = padded.reshape(len(padded) // _SEED_SPACING, _SEED_SPACING, -1, _SEED_SPACING).swapaxes(1, 2)
     lowest = np.divmod(blocks.reshape(*blocks.shape[:2], -1).argmin(-1), _SEED_SPACING)
@@ -41,7 +41,7 @@ def find_patches(steps: Sums, maps: Maps) -> Array:
 
 
 def sharpened(labels: Array, groups: Array, evidence: Evidence, image: Array, maps: Maps) -> Array:
-    """`groups[labels]` at twice the size. Each pixel on a border joins the patch beside it that is most like it."""
+    """`groups[labels]` at twice the size. Each pixel on a border joins the likest patch beside it."""
     size, given = (2 * labels.shape[1], 2 * labels.shape[0]), evidence.maps()
     parts = [resized(given[name], size) * weight for name, weight in _LIKENESS.items() if name in given]
     if maps.facets.max() >= 0 or maps.elevation.any():
