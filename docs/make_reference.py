@@ -11,10 +11,10 @@ import sceneparse
 from sceneparse.core import geometry
 
 FIRST = [
-    "parse", "parse_many", "load", "Scene", "Surface", "Border", "Role", "Facing", "Kind", "Camera", "Room", "Face",
-    "Wall", "Opening", "SceneObject", "Box", "Settings", "Shot", "read_depth", "read_calibration", "Calibration",
-    "Distortion", "Evidence", "CLASSES", "solve", "decode", "Constraint", "Solution", "structural_edges",
-    "StructuralEdges",
+    "parse", "parse_many", "load", "Scene", "Surface", "Border", "Role", "Facing", "Kind", "Camera", "Room",
+    "Face", "Wall", "Opening", "SceneObject", "Box", "Settings", "Shot", "read_depth", "read_calibration",
+    "Calibration", "Distortion", "Evidence", "CLASSES", "solve", "decode", "Constraint", "Solution",
+    "structural_edges", "StructuralEdges",
 ]  # fmt: skip
 
 
