@@ -178,6 +178,17 @@ def test_free_floor_is_seen_and_has_nothing_over_it(lounge):
     assert not free.contains(shapely.Point(0, 0.5))  # below the photo
 
 
+def test_a_floor_that_is_not_quite_flat_is_still_free(lounge):
+    parsed = lounge._parsed
+    surfaces = tuple(
+        replace(surface, planar=surface.role != "floor" and surface.planar) for surface in parsed.surfaces
+    )
+    bent = replace(
+        parsed, surfaces=surfaces, evidence=replace(parsed.evidence, depth=parsed.evidence.depth * 1.08)
+    )
+    assert sceneparse.Scene(bent).room.free_floor.area > 0.8 * lounge.room.free_floor.area
+
+
 @pytest.mark.parametrize(
     "without",
     [["instances"], ["instances", "classes"], ["instances", "classes", "depth", "roles", "edges", "bare"]],

@@ -51,7 +51,7 @@ BUILDS = {
     "bathtub": Build((0.76, 0.12), (1.65, 0.2), (0.58, 0.12), 0.8, backed=True),
     "lamp": Build((0.3, 0.12), (0.32, 0.15), (0.6, 0.6), 0.3, boxy=False),
     "person": Build((0.42, 0.12), (0.57, 0.15), (1.6, 0.35), 1.3, boxy=False),
-    "other": Build((0.2, 0.25), (0.35, 0.6), (0.3, 0.8), 0.15),
+    "other": Build((0.2, 0.4), (0.35, 0.7), (0.3, 0.8), 0.15),
 }
 
 
@@ -70,7 +70,7 @@ class Errors:
 
 
 PREDICTED = Errors()
-MEASURED = Errors(stretch=0.003, seen_side=0.003, hidden_side=0.01, trimmed=1.0)
+MEASURED = Errors(stretch=0.003, seen_side=0.003, hidden_side=0.01, trimmed=2.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +122,8 @@ def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Erro
     yaw, build = _yaw(seen.points, seen.normals, walls), BUILDS[seen.category]
     axes = turned_axes(yaw)
     points = (seen.points - eye) @ axes.T
+    ranges = np.linalg.norm(points, axis=1)  # what shows between a chair's slats is not the chair
+    points = points[np.abs(ranges - np.percentile(ranges, 35, method="nearest")) <= _most(build.long) * 0.8]
     low, high = np.percentile(points, [errors.trimmed, 100 - errors.trimmed], axis=0)
     distance = float(np.linalg.norm(low + high) / 2) + 0.3
     claims = [
@@ -146,10 +148,18 @@ def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Erro
             _Claim(_HIGH[k] - _LOW[k] - mean * _ONE[0], spread * errors.size)
             for k, (mean, spread) in enumerate(sizes)
         ]
+        usual += [
+            _Claim(_HIGH[k] - _LOW[k] - _most(size) * _ONE[0], size[1] / 4, at_most=True)
+            for k, size in enumerate(sizes)
+        ]
         fits.append(_solved(claims + usual, np.array([*low[:2], -eye[2] if grounded else low[2], *high, 1, 1])))
     low, high = min(fits, key=lambda fit: fit[0])[1][:6].reshape(2, 3) + axes @ eye
     low[2] = 0 if grounded else low[2]
     return Extent(low, np.maximum(high, low + 0.02), yaw)
+
+
+def _most(size: tuple[float, float]) -> float:
+    return size[0] + 3.5 * size[1]
 
 
 def _yaw(points: Array, normals: Array, walls: tuple[Wall, ...]) -> float:

@@ -14,6 +14,7 @@ from sceneparse.room.samples import Samples
 _CELL = 0.025  # metres
 _REACH = 10.0  # further away, a pixel covers too much floor to vouch for it
 _HEADROOM = 1.5  # what is lower than this blocks the floor under it
+_CAUTION = 0.5  # the share of the scale's expected error that is allowed for
 _SMALLEST = 0.02  # square metres
 
 
@@ -31,7 +32,7 @@ def free_floor(
     level = np.array([s.role == Role.FLOOR for s in parsed.surfaces])[samples.labels] & (
         np.abs(samples.points[..., 2]) < 0.05
     )
-    clear = level & (samples.roles[..., FLOOR] > 0.85) & ~(measured & (np.abs(raw[..., 2]) > 0.04))
+    clear = level & (samples.roles[..., FLOOR] > 0.8) & ~(measured & (np.abs(raw[..., 2]) > 0.04))
     clear = cv2.erode(clear.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
 
     corner = np.array(region.bounds[:2]) - 4 * _CELL
@@ -51,9 +52,11 @@ def free_floor(
         for o in objects
         if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM
     ]
-    parts = shapely.get_parts(
-        areal(shape.intersection(region)).difference(shapely.union_all([shapely.Polygon(), *blocking]))
-    )
+    shape = shape.intersection(region).difference(shapely.union_all([shapely.Polygon(), *blocking]))
+    if not measured.any():  # all may be nearer than it seems
+        shrink, eye = 1 - _CAUTION * parsed.scale_error, samples.frame.eye[:2]
+        shape = areal(shape).intersection(shapely.transform(areal(shape), lambda xy: eye + (xy - eye) * shrink))
+    parts = shapely.get_parts(areal(shape))
     return areal(shapely.GeometryCollection(list(parts[shapely.area(parts) >= _SMALLEST])))
 
 

@@ -26,7 +26,7 @@ class Samples:
         labels: each pixel's surface.
         solid: false on margins.
         rays: directions in the plan frame, each one metre long along the optical axis.
-        depth: the plane's on a planar surface, and elsewhere `raw_depth`.
+        depth: the plane's on a floor or a planar surface, and elsewhere `raw_depth`.
         raw_depth: the evidence's.
         normals: in the plan frame; the plane's on a planar surface.
         roles: probabilities of floor, wall, ceiling and object.
@@ -77,7 +77,10 @@ def sample(parsed: Parsed, pixels: int = PIXELS) -> Samples:
     def spread(values: list) -> Array:
         return np.take(np.array(values, np.float32), labels, axis=0)
 
-    planar, normals = spread([s.planar for s in parsed.surfaces]) > 0, spread([s.normal for s in parsed.surfaces])
+    planar, normals = (
+        spread([s.planar or s.role == Role.FLOOR for s in parsed.surfaces]) > 0,
+        spread([s.normal for s in parsed.surfaces]),
+    )
     slant = -np.einsum("ijk,ijk->ij", normals, rays)
     flat = (spread([s.offset for s in parsed.surfaces]) / slant.clip(1e-6)).clip(_NEAREST, _FARTHEST)
     raw = flat if evidence.depth is None else resized(evidence.depth, size).clip(_NEAREST, _FARTHEST)
