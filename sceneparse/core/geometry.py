@@ -55,7 +55,8 @@ def resized(array: Array, size: Size) -> Array:
     shrinking = size[0] < array.shape[1]
     if array.ndim == 3 and array.shape[2] > 4:  # OpenCV averages at most four channels at once
         return np.dstack([resized(array[..., i : i + 4], size) for i in range(0, array.shape[2], 4)])
-    return cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    result = cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    return result.reshape(size[1], size[0], *array.shape[2:])  # OpenCV drops the axis of a lone channel
 
 
 def resized_labels(labels: Array, size: Size) -> Array:
