@@ -170,6 +170,14 @@ def test_a_loaded_scene_measures_clutter_without_its_photo(visit, scene, tmp_pat
     assert model(page)[..., 3].any()
 
 
+def test_the_rest_works_without_webgl(visit, html, room):
+    page = visit(
+        html.replace("<body>", "<body><script>HTMLCanvasElement.prototype.getContext = () => null</script>")
+    )
+    assert "no WebGL" in page.inner_text("#model .view p")
+    assert measured(page, [room.pixel(x, 0.4, -1.0) for x in (-0.9, 0.1)]) == pytest.approx(1, abs=0.03)
+
+
 def test_a_notebook_keeps_the_page_in_a_frame(visit, scene):
     page = visit(f"<meta charset=utf-8><h1>Notebook</h1>{scene._repr_html_()}")
     frame = page.frame_locator("iframe")
@@ -191,7 +199,8 @@ def test_a_batch_lists_doubts_first_and_names_stay_text(visit, photo, tmp_path):
     page.wait_for_function("[...document.images].every(image => image.naturalWidth)")
     page.click("a >> nth=1")
     assert page.text_content("h1") == page.title() == f"{AWKWARD}.jpg" and page.locator("img").count() == 0
-    assert visit(tmp_path / "out" / "noise.html").locator(".doubt").count()
+    doubted = visit(tmp_path / "out" / "noise.html")
+    assert doubted.locator(".doubt").count() and "not to be trusted" in doubted.inner_text(".figures")
 
 
 def test_the_index_replaces_only_itself(tmp_path, capfd):

@@ -70,7 +70,7 @@ def _framing(mesh: trimesh.Scene, parsed: Parsed) -> dict[str, Any]:
     low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=weights, method="inverted_cdf")
     x, _, z = parsed.camera.pose[:3, 2]
     return {
-        "centre": ((low + high) / 2).tolist(),
+        "centre": (low + (0.5, 0.38, 0.5) * (high - low)).tolist(),  # from above, the near floor looms large
         "radius": max(0.01, float(np.linalg.norm(high - low)) / 2),
         "heading": float(np.arctan2(-x, -z)),
     }

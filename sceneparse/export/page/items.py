@@ -54,12 +54,12 @@ def _surface(surface: Surface, room: Analysis) -> Item:
 
 
 def _object(thing: SceneObject, room: Analysis) -> Item:
-    width, height, depth = thing.box.size
-    facts = [("Width", f"{width:.2f} m"), ("Depth", f"{depth:.2f} m"), ("Height", f"{height:.2f} m")]
+    (width, length), height = sorted(thing.box.size[::2]), thing.box.size[1]
+    facts = [("Length", f"{length:.2f} m"), ("Width", f"{width:.2f} m"), ("Height", f"{height:.2f} m")]
     neighbours = _owners_beside(thing.surfaces, room)
     if thing.support is not None:
         neighbours[owner_of(room.surfaces[thing.support], room) or f"s{thing.support}"] = "supports it"
-    size, related = _sides(width, depth, height), [f"s{number}" for number in thing.surfaces]
+    size, related = _sides(length, width, height), [f"s{number}" for number in thing.surfaces]
     return Item(f"o{thing.id}", thing.name, size, facts, thing.polygon, related, neighbours)
 
 

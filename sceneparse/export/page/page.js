@@ -191,6 +191,7 @@ for (const button of all(".enlarge")) {
 for (const drawing of all(".view > svg")) {
   const { width, height } = drawing.viewBox.baseVal;
   drawing.parentNode.style.setProperty("--shape", width / height);
+  drawing.parentNode.style.setProperty("--width", width);
 }
 new ResizeObserver(drawMarks).observe(photoView);
 

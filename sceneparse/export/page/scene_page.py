@@ -5,6 +5,7 @@ from dataclasses import replace
 from PIL import Image
 
 from sceneparse.core.geometry import Array
+from sceneparse.core.records import DOUBTFUL
 from sceneparse.export.complete_mesh import complete_mesh
 from sceneparse.export.page.document import Markup, each, filled, resource, script_data
 from sceneparse.export.page.drawings import graph_drawing, path_data, photo_drawing, plan_drawing
@@ -46,6 +47,8 @@ def scene_page(room: Analysis, photo: Array | None, title: str) -> str:
 def _figures(room: Analysis) -> list[str]:
     figures = [f"{room.extent.area:.1f} m² of floor in view"] if room.parsed.floor else []
     figures += [f"ceiling {room.height:.1f} m"] if room.height else []
+    if room.parsed.reliability < DOUBTFUL:
+        return [*figures, "lengths not to be trusted"]
     return [*figures, f"lengths good to about {max(1, round(100 * room.parsed.scale_error))} %"]
 
 
