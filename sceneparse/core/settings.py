@@ -26,10 +26,11 @@ class Settings:
         exterior_rays: rays from a vanishing point outside the photo, 4 to 512.
         interior_rays: rays from one inside it, 4 to 512.
         weights: a weight for each potential by name, in place of the model's: "local", "room", "smooth",
-            "convex" or "concave". A potential of your own weighs 1 unless you name it to `solve`. A name
-            that no potential has is an error.
+            "convex", "concave" or "occluding". A potential of your own weighs 1 unless you name it to
+            `solve`. A name that no potential has is an error.
         exclusion: "centre" makes two cells exclusive when one covers the other's centre; "iou",
-            the paper's rule, when their intersection is over a fifth of their union.
+            the paper's rule, when their intersection is over a fifth of their union. It applies only
+            to the grid cells of "primitives".
         free_cells: whether oblique planes and clutter may compete with the three grids. By default they
             do, except with "primitives" and no depth.
         structural_edges: whether the learned structural edges are added to the evidence. By default
