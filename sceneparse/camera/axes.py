@@ -44,6 +44,6 @@ def _measured_floor(evidence: Evidence, y: Array) -> Array:
     """The normal of the floor, if a sensor measured enough of one near `y`; otherwise `y`."""
     if evidence.measured is None or evidence.roles is None or evidence.planarity is None:
         return y
-    floor = (evidence.roles[..., FLOOR] > 0.5) & (evidence.measured > 0.5) & (evidence.planarity > 0.99)
+    floor = (evidence.roles[..., FLOOR] > 0.5) & (evidence.measured > 0.5) & (evidence.planarity > 0.8)
     floor &= evidence.normals @ y > np.cos(np.radians(10))
     return unit(np.median(evidence.normals[floor], 0).astype(float)) if floor.mean() > 0.04 else y

@@ -19,13 +19,13 @@ from sceneparse.camera.manhattan import (
 )
 from sceneparse.core.geometry import Array, Size
 
-FOCAL_SPREAD = 0.05
+FOCAL_SPREAD = 0.06
 _ZOOMS = np.log([0.55, 0.75, 1, 1.4])
 # Ways to frame a photo: the principal point's spread across and down, in sides of the photo, and the log prior.
-WHOLE, LEVELLED, CROPPED = (0.004, 0.004, 0.0), (0.004, 0.12, -2.0), (0.15, 0.15, -1.5)
-TEMPERATURE = 2.0  # lines err together, so their votes overstate what they know
-LEAST_ERROR = 0.04
-LOOSE = 0.2
+WHOLE, LEVELLED, CROPPED = (0.004, 0.004, 0.0), (0.004, 0.12, -2.0), (0.2, 0.15, -1.0)
+TEMPERATURE = 2.5  # lines err together, so their votes overstate what they know
+LEAST_ERROR = 0.04  # of a log focal length, however many lines agree
+LOOSE = 0.18  # a greater expected error is doubted
 _STALE_PRIOR = 0.15
 _STALE_ZOOMS = np.linspace(-0.7, 1.4, 43)
 _LOOSE_DOUBT = (
@@ -74,16 +74,18 @@ class Belief:
 
 
 def choose_lens(seen: Observations, guess: Array, tags: Sequence[Array], size: Size, may_shift: bool) -> Lens:
-    """The first of EXIF's `tags` that the picture bears out best, or else the picture's own estimate."""
+    """The one of EXIF's `tags` that the picture bears out best, or else the picture's own estimate."""
     belief = fit_lens(seen, guess, size, may_shift)
     K = acceptable(belief.K, size)
-    if tags and np.abs(K - guess)[:2, 2].max() < 0.08 * K[0, 0]:
+    if tags:
         focals = np.array([tag[0, 0] for tag in tags])
         likely = belief.density(focals) * 0.7 ** np.arange(len(tags))
         # A crop or a zoom lengthens the lens. Only a converter or a wrong tag shortens it.
         changes = np.where(_STALE_ZOOMS > 0.15, np.exp(-_STALE_ZOOMS), 0.01)
         stale = _STALE_PRIOR * np.average(belief.density(focals[0] * np.exp(_STALE_ZOOMS)), weights=changes)
-        tag, odds = tags[likely.argmax()], stale / likely.sum()
+        tag, odds = tags[likely.argmax()].copy(), stale / likely.sum()
+        if np.abs(K - guess)[:2, 2].max() > 0.1 * K[0, 0]:  # straightened verticals keep the focal length
+            tag[:2, 2] = K[:2, 2]
         if odds < 1.5:
             widths = np.degrees(2 * np.arctan(size[0] / 2 / np.array([tag[0, 0], K[0, 0]])))
             return Lens(tag, "exif", 0.03, (_STALE_DOUBT.format(*widths),) * bool(odds > 0.6))

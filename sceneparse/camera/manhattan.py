@@ -22,7 +22,7 @@ END_POINT_PIXELS, LINE_RADIANS = 0.3, 0.009
 NORMAL_RADIANS, NORMAL_VOTES = 0.12, 30.0
 CHOOSING_VOTES = 120.0  # between frames normals count for more: the folds of a curtain can fake a vanishing point
 OUTLIER = 0.25
-LENS_TAIL = 0.12  # past this the prior gives way: a guessed lens is usually close, and sometimes far off
+LENS_TAIL = 0.18  # past this the prior gives way: a guessed lens is usually close, and sometimes far off
 START_LINES, _LONGEST = 0.5, 150
 
 
@@ -114,7 +114,7 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         line_errors = np.moveaxis(sines_toward(lines, own) / (line_spread * blur), 0, -1)
         line_fits = np.exp(-0.5 * line_errors[..., 0] ** 2)
 
-        cosines = (nudged @ seen.normals.T).transpose(0, 3, 2, 1) / (NORMAL_RADIANS * blur**0.3)
+        cosines = (nudged @ _toward_middle(lens[:, None] + _LENS_NUDGES) @ seen.normals.T).transpose(0, 3, 2, 1) / (NORMAL_RADIANS * blur**0.3)
         off_axis = np.abs(cosines[..., 0]) < np.abs(cosines[..., 0]).max(-1, keepdims=True)
         normal_fits = np.exp(-0.5 * (cosines[..., 0] ** 2 * off_axis).sum(-1))
         normal_pulls = (NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER))[..., None] * off_axis
@@ -135,6 +135,13 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
     return Fits(frames, lens, scores - lens_cost(lens, spreads), np.linalg.inv(curvature)[:, 3:, 3:])
+
+
+def _toward_middle(lens: Array) -> Array:
+    """(..., 3, 3): turns normals that were predicted for a centred photo into the frame of a shifted `lens`."""
+    angles = np.arctan(lens[..., 1:] * np.exp(-lens[..., :1]))
+    turns = Rotation.from_rotvec(angles.reshape(-1, 2) @ [[0, -1, 0], [1, 0, 0]])
+    return turns.as_matrix().reshape(*lens.shape, 3)
 
 
 def lens_cost(lens: Array, spreads: Array) -> Array:
