@@ -114,7 +114,9 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         line_errors = np.moveaxis(sines_toward(lines, own) / (line_spread * blur), 0, -1)
         line_fits = np.exp(-0.5 * line_errors[..., 0] ** 2)
 
-        cosines = (nudged @ _toward_middle(lens[:, None] + _LENS_NUDGES) @ seen.normals.T).transpose(0, 3, 2, 1) / (NORMAL_RADIANS * blur**0.3)
+        cosines = (nudged @ _toward_middle(lens[:, None] + _LENS_NUDGES) @ seen.normals.T).transpose(
+            0, 3, 2, 1
+        ) / (NORMAL_RADIANS * blur**0.3)
         off_axis = np.abs(cosines[..., 0]) < np.abs(cosines[..., 0]).max(-1, keepdims=True)
         normal_fits = np.exp(-0.5 * (cosines[..., 0] ** 2 * off_axis).sum(-1))
         normal_pulls = (NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER))[..., None] * off_axis
