@@ -95,7 +95,7 @@ def test_a_thing_lights_up_in_every_view(visit, html, scene, room):
     page.mouse.move(*on_screen(page, anchor(top)))
     assert (lit(page, "photo"), lit(page, "graph"), lit(page, "plan")) == ({key}, {key, thing}, {thing})
     assert page.text_content("#card h2") == f"{top.name} #{top.id}"
-    assert float(page.inner_text("#card dd >> nth=0").split()[0]) == pytest.approx(1.2 * 0.7, abs=0.06)
+    assert float(page.inner_text("#card dd >> nth=0").split()[0]) == pytest.approx(top.area, abs=0.006)
     neighbours = page.locator("#card button[data-key]").evaluate_all("all => all.map(one => one.dataset.key)")
     assert set(neighbours) == {f"s{other}" for other in scene.graph[top.id]}
     assert 0 < (model(page) != unlit).any(-1).mean() < 0.05
