@@ -24,9 +24,9 @@ def shell_name(role: Role, normal: Array) -> str:
     return f"{_WALLS[(2 * round(quarters) if square else 2 * int(np.floor(quarters)) + 1) % 8]} wall"
 
 
-def part_name(thing: str, normal: Array, planar: bool) -> str:
-    """Which side of a thing a surface is, as seen from the camera. `normal` is in the plan frame."""
-    if not planar:
+def part_name(thing: str, normal: Array, is_side: bool) -> str:
+    """Which side of a thing a surface is, as seen from the camera; a top is named even if it is no flat side."""
+    if not is_side and normal[2] < _LEVEL:
         return thing
     sides = {"top": normal[2], "underside": -normal[2], "front": -normal[1], "side": abs(normal[0])}
     return f"{thing} {max(sides, key=sides.__getitem__)}"
