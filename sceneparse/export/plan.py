@@ -173,7 +173,17 @@ def _draw_length(sheet: Sheet, wall: Wall) -> None:
         "" if wall.start_is_corner and wall.end_is_corner else "\N{GREATER-THAN OR EQUAL TO} "
     ) + f"{wall.length:.1f} m"
     places = [ends[0] + share * (ends[1] - ends[0]) + outward * 2.4 * millimetre for share in (0.5, 0.3, 0.7)]
-    if sheet.text(words, places, 3.2, np.arctan2(*wall.direction[::-1]), fill=_INK):
+    line = shapely.LineString(ends)
+    if not sheet.is_free(line):  # at a corner that juts into the room, two of these would cross
+        sheet.text(
+            words,
+            [ends.mean(0) - outward * (_WALL + 8) * millimetre],
+            2.8,
+            np.arctan2(*wall.direction[::-1]),
+            fill=_INK,
+        )
+    elif sheet.text(words, places, 3.2, np.arctan2(*wall.direction[::-1]), fill=_INK):
+        sheet.reserve(line)
         ticks = [[end - outward * 1.2 * millimetre, end + outward * 1.2 * millimetre] for end in ends]
         sheet.shape(shapely.MultiLineString([ends, *ticks]), "dimension", stroke=_FAINT, stroke_width=0.2)
 

@@ -82,9 +82,12 @@ class Sheet:
         attributes = {"x": round(x, 2), "y": round(y + 0.35 * height, 2), "font_size": height}
         SubElement(self._root, "text", _as_attributes(attributes | style)).text = words
 
+    def is_free(self, area: shapely.Geometry) -> bool:
+        return not (self._taken and shapely.intersects(area, self._taken).any())
+
     def reserve(self, area: shapely.Geometry) -> bool:
         """Keeps later words off an area, unless it already meets one that is kept."""
-        free = not (self._taken and shapely.intersects(area, self._taken).any())
+        free = self.is_free(area)
         self._taken += [area] * free
         return free
 

@@ -59,14 +59,14 @@ BUILDS = {
 class Errors:
     """The standard deviation of each witness. Those of depth and outlines are shares of the distance."""
 
-    stretch: float = 0.035  # of an object's depth as a whole
-    seen_side: float = 0.011
+    stretch: float = 0.05  # of an object's depth as a whole
+    seen_side: float = 0.016
     hidden_side: float = 0.05
-    outline: float = 0.011
+    outline: float = 0.016
     loose_outline: float = 0.04  # along the top of what is not boxy
-    wall: float = 0.09  # metres
+    wall: float = 0.13  # metres
     size: float = 1.0  # times the category's own
-    trimmed: float = 2.0  # percent of the points that may lie outside each side
+    trimmed: float = 1.5  # percent of the points that may lie outside each side
 
 
 PREDICTED = Errors()
@@ -220,7 +220,10 @@ def _wall_claims(ends: Array, low: Array, high: Array, build: Build, errors: Err
     if outward * (front[across] - place) < 0.3:  # otherwise it is in the next room
         past = outward * (side[across] - place * _ONE[0])
         yield _Claim(past, 0.02, at_most=True)
-        if build.backed and outward * (place - back[across]) < build.short[0] + 0.15:
+        # A front may be all that shows of a cupboard, but a bed shows its top.
+        if build.backed and outward * (place - back[across]) < (
+            build.short[0] + 0.15 if build.short[0] < 1 else 0.3
+        ):
             yield _Claim(past, errors.wall)
 
 

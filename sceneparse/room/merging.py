@@ -13,19 +13,19 @@ from sceneparse.room.samples import Samples
 
 # Log odds that two pieces are one object, fitted on rendered rooms and the NYU training set.
 WEIGHTS = {
-    "constant": -3.0,
-    "embedding distance": -0.69,
-    "same category": 2.19,
-    "both other": -2.63,
-    "both chairs": -1.24,
-    "both upholstered": 1.0,
-    "apart": 3.27,
-    "gap": -1.54,
-    "contact": 1.17,
-    "one surface": 3.95,
-    "depth step": -16.78,
-    "smaller size": -0.35,
-    "oversize": -2.34,
+    "constant": -3.8,
+    "embedding distance": -0.61,
+    "same category": 5.16,
+    "both other": -4.17,
+    "both chairs": -1.27,
+    "both upholstered": 1.78,
+    "apart": 0.67,
+    "gap": -1.63,
+    "contact": 1.4,
+    "one surface": 1.11,
+    "depth step": -6.05,
+    "smaller size": -0.27,
+    "oversize": -1.42,
 }
 SAME_OBJECT = 2.0  # as in `Evidence.instances`
 _REACH = 0.6  # metres between pieces of one object, where something hides what joins them

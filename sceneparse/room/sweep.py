@@ -24,14 +24,14 @@ _GRAZING = 0.03  # the cosine below which a ray misses a wall
 class Costs:
     """What a pixel pays for each disagreement with a wall; and, in whole photos, the price of changing walls."""
 
-    lid: float = 0.5  # floor or ceiling where the wall should show
-    missed: float = 2  # wall where the floor or the ceiling should show
+    lid: float = 0.4  # floor or ceiling where the wall should show
+    missed: float = 2.6  # wall where the floor or the ceiling should show
     before: float = 0.25  # wall that lies before it
-    beyond: float = 0.15  # wall that lies beyond it
+    beyond: float = 0.2  # wall that lies beyond it
     turned: float = 0.25  # wall that faces another way
     outside: float = 0.4  # an object that lies beyond it
-    lintel: float = 1.6  # wall above head height that lies well before it, or where the ceiling should show
-    through: float = 0.3  # the relief for what shows under a lintel at its distance
+    lintel: float = 1.2  # wall above head height that lies well before it, or where the ceiling should show
+    through: float = 0.4  # the relief for what shows under a lintel at its distance
     tall: float = 0.3  # tall furniture that does not stand against it
     corner: float = 0.003  # one that points out of the room, as most do
     jutting: float = 0.024  # a corner that points into it
