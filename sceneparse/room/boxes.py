@@ -59,10 +59,10 @@ BUILDS = {
 class Errors:
     """The standard deviation of each witness. Those of depth and outlines are shares of the distance."""
 
-    stretch: float = 0.05  # of an object's depth as a whole
-    seen_side: float = 0.016
+    stretch: float = 0.035  # of an object's depth as a whole
+    seen_side: float = 0.011
     hidden_side: float = 0.05
-    outline: float = 0.016
+    outline: float = 0.011
     loose_outline: float = 0.04  # along the top of what is not boxy
     wall: float = 0.13  # metres
     size: float = 1.0  # times the category's own
