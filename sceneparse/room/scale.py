@@ -39,6 +39,7 @@ _SHAPE_ERROR = 0.04  # what is left when the scale is known
 _LENS_ERROR = 0.06  # an estimated focal length stretches depths, but not the heights that set the scale
 _MEASURED_ERROR = 0.02
 _GRID = np.linspace(-1.2, 1.2, 241)
+_LOWEST_TOP = 0.55  # metres; a coffee table or a night stand may be of any height
 _PIXELS = 96 * 72
 
 
@@ -93,7 +94,7 @@ def heights(parsed: Parsed) -> dict[str, float]:
         tops = [s.id for s in large if s.role == Role.OBJECT and s.normal @ floor.normal > 0.97]
         for name, kinds in (("worktop", ("cabinet", "sink")), ("table", ("table",))):
             share = means_by_label(labels, classes[..., [CHANNEL[kind] for kind in kinds]].sum(-1), count)[:, 0]
-            found[name] = next((level[top] for top in tops if share[top] > 0.5), 0)
+            found[name] = next((level[top] for top in tops if share[top] > 0.5 and level[top] > _LOWEST_TOP), 0)
         found["door"] = _door_height(door_share(classes) > 0.5, height)
     return {name: float(metres) for name, metres in found.items() if metres > 0.05}
 
@@ -108,7 +109,7 @@ def _door_height(doors: Array, height: Array) -> float:
         if (
             own.mean() > 0.008
             and low < 0.3 * high
-            and 1.5 < high < 2.9
+            and 1.7 < high < 2.9
             and (height[own & rim] > 0.9 * high).sum() < 3
         ):
             return high + (high - low) * 3 / 94
