@@ -1,5 +1,7 @@
 """Photo, pinhole view, cells, solve, surfaces, and back to the photo's pixels."""
 
+from __future__ import annotations  # so that `help` shows short names for the types
+
 from dataclasses import dataclass, replace
 
 import networkx as nx
@@ -60,21 +62,25 @@ def parse(
 ) -> Scene:
     """Turns one indoor photo into a graph of its surfaces and a 3D model of them.
 
+    It is safe to call from threads. On one machine it is deterministic, unless the solver runs out of time.
+
     Args:
         image: a path, bytes, a binary file, a PIL image or an RGB array. It may be stored sideways,
             have plain margins or be bent by its lens; results are in its own pixels all the same.
         intrinsics: its 3x3 K, or those nine values.
-        fov: its horizontal field of view in degrees. With neither this nor `intrinsics`, EXIF is
+        fov: its horizontal field of view, 2 to 160 degrees. With neither this nor `intrinsics`, EXIF is
             used where the picture agrees, and otherwise an estimate from the picture.
         distortion: OpenCV's coefficients, or a `Distortion`. By default it is estimated where lines
             clearly bend; all zeros say that there is none.
         up: the direction against gravity in its camera frame (x right, y down, z forward), of any length.
         camera_height: metres above the floor. It sets the scale, if the floor is in view.
         depth: measured z in metres, registered to the photo, at any resolution; 0, NaN or infinite
-            where missing. A path is read by `read_depth`.
+            where missing. A path is read by `read_depth`. If it covers under 5 % of the photo,
+            it only corrects the predicted depth.
         detail: "fine", or "quick" for a coarser parse that estimates no distortion.
-        evidence: "network", "primitives", or a function `(image, K) -> Evidence`.
-        model: a folder of trained weights, in place of the shipped ones.
+        evidence: "network"; "primitives", which needs no download and is much less accurate; or a
+            function `(image, K) -> Evidence`.
+        model: a folder that `sceneparse train` wrote, in place of the shipped weights.
         settings: rays, potential weights, solver limits and threads.
 
     Returns:

@@ -13,9 +13,18 @@ from sceneparse.core.geometry import Array
 
 @dataclass(frozen=True)
 class Constraint:
-    """`at_least <= sum(coefficient * active[cell]) <= at_most`.
+    """A linear rule for `solve`: `at_least <= sum(coefficient * active[cell]) <= at_most`.
 
-    >>> either = Constraint({3: 1, 8: 1}, at_least=1)
+    Attributes:
+        coefficients: a finite number for each cell that counts, by its node.
+        at_least, at_most: the limits of the sum; by default there is none.
+
+    Example:
+        >>> import networkx
+        >>> cells = networkx.path_graph(2)
+        >>> _ = sceneparse.solve(cells, [sceneparse.Constraint({0: 1, 1: -1}, at_least=1)])
+        >>> dict(cells.nodes(data="active"))
+        {0: True, 1: False}
     """
 
     coefficients: Mapping[Hashable, float]

@@ -30,9 +30,19 @@ def solve(
         constraints: extra linear constraints.
         settings: a time limit and weights, over those that the graph was built with.
 
+    Returns:
+        The objective, its upper bound, and whether the active cells are proven the best.
+
     Raises:
         InputError: if a weight names no potential.
         SolverError: if the constraints cannot be met, or were not met within the time limit.
+
+    Example:
+        >>> import networkx
+        >>> cells = networkx.Graph([(0, 1, {"exclusive": True})])
+        >>> cells.add_nodes_from((cell, {"potentials": {"mine": cell + 1}}) for cell in (0, 1))
+        >>> sceneparse.solve(cells).objective, dict(cells.nodes(data="active"))
+        (2.0, {0: False, 1: True})
     """
     weights = cells.graph.get("weights", {}) | dict(settings.weights if settings else {})
     seconds = settings.time_limit if settings else cells.graph.get("time_limit", Settings.time_limit)
