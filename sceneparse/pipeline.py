@@ -146,7 +146,7 @@ def decode(cells: nx.Graph) -> Scene:
     origin: Origin = cells.graph["origin"]
     framing = origin.view.framing
     parsed = decode_cells(cells if framing.is_plain else CellGraph(cells).transformed(framing.to_view))
-    parsed = _in_metres(restored(judged(parsed, origin.view), framing), origin)
+    parsed = restored(judged(_in_metres(parsed, origin), origin.view), framing)
     factor = cells.graph.get("rescaling")
     return Scene(with_known_scale(parsed, factor) if factor else parsed, origin.photo, cells)
 
@@ -166,7 +166,7 @@ def _in_metres(parsed: Parsed, origin: Origin) -> Parsed:
     if origin.camera_height and parsed.evidence.measured is None:
         parsed = replace(parsed, doubts=(*parsed.doubts, _NO_FLOOR))
     if origin.sparse_depth is not None:
-        pixels, metres = origin.sparse_depth[:, :2], origin.sparse_depth[:, 2]
+        pixels, metres = origin.view.framing.to_view(origin.sparse_depth[:, :2]), origin.sparse_depth[:, 2]
         depths = [points_on(parsed, surface_under(parsed, *pixel), pixel)[2] for pixel in pixels]
         return with_known_scale(parsed, float(np.median(metres / np.maximum(depths, 1e-3))))
     return parsed if origin.own_evidence and parsed.evidence.measured is None else with_estimated_scale(parsed)

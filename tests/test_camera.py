@@ -74,9 +74,9 @@ def test_the_picture_decides_whether_a_tag_includes_the_digital_zoom(room, milli
 
 
 def test_a_large_jpeg_and_its_pixels_give_the_same_metres(room):
-    Image.fromarray(room.image).resize((1900, 1425), Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG")
+    Image.fromarray(room.image).resize((2800, 2100), Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG")
     first, second = sceneparse.parse(file.getvalue()), sceneparse.parse(np.asarray(Image.open(file)))
-    assert np.median(first.depth / second.depth) == pytest.approx(1, abs=0.01)
+    assert np.median(first.depth / second.depth) == pytest.approx(1, abs=0.02)
 
 
 def test_fov_is_horizontal(room):

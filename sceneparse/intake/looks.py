@@ -18,7 +18,8 @@ from sceneparse.intake.known import Known
 from sceneparse.photo import Photo
 from sceneparse.photo.margins import picture_box
 
-_SURELY_UPRIGHT, _TURNED = 0.9, 5.5  # a probability, and the sum of two log odds
+_SURELY_UPRIGHT = 0.85
+_AS_GIVEN, _CLEAR = 3.5, 4.0  # log odds: most photos are stored upright, and a ceiling is much like a floor
 _WORTH_TESTING, _BENT, _PER_VOTE = -1.0, 2.0, 0.15  # log odds
 
 
@@ -83,20 +84,29 @@ def stated_framing(photo: Photo, known: Known, reframe: bool) -> Framing:
 
 def best_look(first: Look, known: Known, look: Callable[[Framing], Look], quick: bool) -> Look:
     """The look that the picture itself asks for: upright, and straightened if its edges clearly bend."""
-    seen = first
-    turns = int(np.argmax(first.cues.turns))
-    if known.up is None and turns:
-        turned = look(replace(first.framing, turns=turns))
-        before, after = (np.log(np.add(tried.cues.turns, 1e-9)) for tried in (first, turned))
-        # A view unlike any room seems turned every way up, and a ceiling is much like a floor. Both stay as given.
-        odds = before[turns] - before[0] + after[0] - after[-turns]
-        seen = turned if turned.cues.turns[0] > _SURELY_UPRIGHT and odds > _TURNED else first
+    seen = _upright(first, look) if known.up is None else first
     if quick or known.distortion or known.lens:
         return seen
     bending, odds = likely_bending(seen.bows, -seen.cues.bending)
     if odds > _WORTH_TESTING:
         odds += _PER_VOTE * straightening_gain(*seen.guess, size_of(seen.photo.working), bending)
     return look(_straightened(seen.framing, known, bending)) if odds > _BENT else seen
+
+
+def _upright(first: Look, look: Callable[[Framing], Look]) -> Look:
+    """Each turned look has its own opinion of which turn is upright. More are asked until the sum is clear."""
+    if first.cues.turns[0] > _SURELY_UPRIGHT:
+        return first
+    looks = {0: first}
+    odds = np.log(np.add(first.cues.turns, 1e-6)) + np.array([_AS_GIVEN, 0, 0, 0])
+    while len(looks) < 4 and (
+        len(looks) == 1 or np.diff(np.sort(odds))[-1] < _CLEAR or odds.argmax() not in looks
+    ):
+        turns = max((k for k in range(4) if k not in looks), key=odds.__getitem__)
+        looks[turns] = look(replace(first.framing, turns=turns))
+        odds += np.roll(np.log(np.add(looks[turns].cues.turns, 1e-6)), turns)
+    best = looks[int(odds.argmax())]
+    return best if best.cues.turns[0] > 0.7 else first  # a view unlike any room is upright in no turn
 
 
 def _looks_down_or_up(up: Array) -> bool:

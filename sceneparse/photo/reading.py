@@ -22,6 +22,7 @@ from sceneparse.photo.pixels import from_array, in_srgb, resizable
 ImageInput = PathLike | bytes | IO[bytes] | Image.Image | Array
 
 WORKING_PIXELS = 512 * 384
+_DRAFTED_PIXELS = 5_000_000  # a smaller JPEG decodes quickly in full, and then equals its array exactly
 MIN_SIDE, MAX_ASPECT = 16, 8
 
 
@@ -123,9 +124,10 @@ def _upright_size(image: Image.Image) -> Size:
 
 
 def _upright(image: Image.Image, size: Size) -> Array:
-    """A JPEG that is not loaded yet is decoded no larger than it has to be."""
+    """A large JPEG that is not loaded yet is decoded no larger than it has to be."""
     orientation = orientation_of(image)
-    image.draft(None, (size[1], size[0]) if orientation > 4 else size)
+    if image.width * image.height > _DRAFTED_PIXELS:
+        image.draft(None, (size[1], size[0]) if orientation > 4 else size)
     profile, image = image.info.get("icc_profile"), upright(resizable(image), orientation)
     # Other images are halved as often as a JPEG's draft is, so that the same pixels give the same result.
     if (excess := min(image.width // size[0], image.height // size[1])) >= 2:
