@@ -87,7 +87,7 @@ def test_a_stitched_panorama():
     wide = show(
         with_solids(box((-1, 0, -1.7), (0.2, 0.8, -1))), looking(np.array([0.5, 1.3, 0]), 22, 0), 130, (1300, 1300)
     )
-    angle, height = np.meshgrid(np.linspace(-1.1, 1.1, 640), np.linspace(-0.8, 0.8, 460))
+    angle, height = np.meshgrid(np.linspace(-1.1, 1.1, 640), np.linspace(-0.76, 0.76, 440))
     places = project(wide.K, np.dstack([np.sin(angle), height, np.cos(angle)])).astype("f")
     assert_doubted(sceneparse.parse(cv2.remap(wide.image, places, None, cv2.INTER_LINEAR)), "panorama")
 

@@ -24,9 +24,10 @@ def subject_doubts(seen: Look, known: Known, quick: bool) -> tuple[str, ...]:
     image, (width, height) = seen.photo.working, seen.photo.size
     unstated = known.K is None and known.fov is None
     upright, steep = seen.cues.turns[0], known.up is not None and np.hypot(*known.up[:2]) < 0.6
+    wide = width > 1.4 * height and not quick
     signs = {
         _COLLAGE: unstated and not quick and is_collage(image),
-        _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (not quick and is_cylindrical(seen.bows))),
+        _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (wide and is_cylindrical(seen.bows))),
         _OUTDOORS: known.depth is None and not quick and is_outdoors(image),
         _UP: known.up is not None and not steep and upright < 0.02,
         _TURN: known.up is None and upright < 0.2,
