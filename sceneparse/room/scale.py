@@ -33,7 +33,9 @@ USUAL = {
     "worktop": Usual(0.88, 0.07, 0.35),
     "table": Usual(0.73, 0.08, 0.55),
 }
-EVIDENCE_SPREAD = 0.18
+# The network has seen the same doors and ceilings, so they move its scale only as far as its usual error.
+# The error that is stated allows for unfamiliar rooms, and more for a view with no floor, such as a close-up.
+_USUAL_SPREAD, _UNFAMILIAR_SPREAD, _FLOORLESS_SPREAD = 0.1, 0.24, 0.35
 _STRAY_SPREAD = 0.4
 _SHAPE_ERROR = 0.04  # what is left when the scale is known
 _LENS_ERROR = 0.06  # an estimated focal length stretches depths, but not the heights that set the scale
@@ -52,8 +54,9 @@ def with_estimated_scale(parsed: Parsed) -> Parsed:
         return replace(parsed, scale_error=_MEASURED_ERROR)
     if parsed.evidence.depth is None:
         return parsed
-    density = posterior(heights(parsed))
-    shift = float(density @ _GRID)
+    found = heights(parsed)
+    shift = float(posterior(found, _USUAL_SPREAD) @ _GRID)
+    density = posterior(found, _UNFAMILIAR_SPREAD if found else _FLOORLESS_SPREAD)
     error = np.hypot(density @ np.abs(_GRID - shift), _residual_error(parsed))
     return replace(parsed.scaled(float(np.exp(shift))), scale_error=float(error))
 
@@ -64,7 +67,7 @@ def with_known_scale(parsed: Parsed, factor: float) -> Parsed:
     return replace(parsed.scaled(factor), scale_error=_MEASURED_ERROR if measured else _residual_error(parsed))
 
 
-def posterior(found: dict[str, float], spread: float = EVIDENCE_SPREAD) -> Array:
+def posterior(found: dict[str, float], spread: float) -> Array:
     """The probability of each log factor on the grid."""
     density = _normal(_GRID, spread)
     for name, metres in found.items():
