@@ -20,6 +20,7 @@ _LIKELY, _SURE = 0.4, 0.55  # of a pixel, and of an opening on average
 _SMALLEST = 1.5e-3  # of the photo
 _BEYOND = 0.35, 0.12  # metres, and a share of the depth, past a wall at which a point is in another room
 _LEAST = {"door": (0.25, 1.4), "doorway": (0.55, 1.5), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
+_SKIRTING = 0.4  # metres; under this, a door's frame runs on into the skirting board
 _RECTANGULAR = 0.85
 
 
@@ -68,8 +69,9 @@ def _opening(
     outward = np.array([-direction[1], direction[0]])
     rays = samples.rays[piece]
     points = frame.eye + rays * ((start - frame.eye[:2]) @ outward / (rays[:, :2] @ outward).clip(0.02))[:, None]
-    left, right = _span((points[:, :2] - start) @ direction)
     bottom, top = _span(points[:, 2])
+    upper = points[:, 2] >= min(_SKIRTING, np.median(points[:, 2])) if kind == "door" else slice(None)
+    left, right = _span((points[upper, :2] - start) @ direction)
     rim = np.pad(~samples.solid, 2, constant_values=True)
     rim = cv2.dilate(rim.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)[2:-2, 2:-2]
     cropped = bool((piece & rim).any())
