@@ -18,6 +18,7 @@ from sceneparse.learn.metrics import covering
 from sceneparse.learn.network.lessons import Lesson, frame_lesson
 from sceneparse.learn.network.views import mirrored, random_camera, warp_targets
 from sceneparse.learn.potentials import examples
+from sceneparse.learn.scale import best_factor
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +90,12 @@ def test_faults_in_a_folder_are_named(copy, damage, message):
     damage(copy)
     with pytest.raises(sceneparse.DatasetError, match=message):
         read_frames(copy)
+
+
+def test_the_best_factor_is_that_of_a_search():
+    ratios, factors = np.random.default_rng(0).lognormal(0.1, 0.3, 2000), np.linspace(0.5, 1.5, 1001)
+    best = factors[np.abs(factors[:, None] * ratios - 1).mean(1).argmin()]
+    assert best_factor(ratios) == pytest.approx(best, abs=0.003)
 
 
 def test_groups_are_never_split(data):

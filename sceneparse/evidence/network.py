@@ -21,7 +21,7 @@ from sceneparse.evidence.head_inputs import SHARPENING, TYPICAL_FOCAL, head_inpu
 from sceneparse.evidence.runtime import start_session
 from sceneparse.photo import Photo
 
-HEAD, DECODER, TUNING, FRAMING = "head.onnx", "decoder.onnx", "tuning", "framing"
+HEAD, DECODER, TUNING, FRAMING, SCALE = "head.onnx", "decoder.onnx", "tuning", "framing", "scale"
 _MAP = "rows", "columns"
 _SHARED: Layout = {"normals": (*_MAP, 3), "edges": (*_MAP, 3), "embedding": (*_MAP, "code")}
 _COARSE: Layout = {
@@ -53,6 +53,11 @@ def encoder_checkpoint(model: Model) -> dict[str, Array]:
     if fault := difference_fault(published, tuning):
         tuning.refuse(fault)
     return with_difference(published, tuning)
+
+
+def depth_correction(model: Model) -> float:
+    """The log of the factor that the depth of the model's own head is multiplied by."""
+    return float(model.arrays(SCALE).shaped({"log_factor": (1,)})["log_factor"][0]) if model.has(SCALE) else 0.0
 
 
 class _Graph:
@@ -129,7 +134,8 @@ class NetworkSource:
         return Evidence(**{name: resized(array, size_of(sums)) for name, array in maps.items()})
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
-        return self._network.head(head_inputs(self._image, K) | {"features": self._features})
+        out = self._network.head(head_inputs(self._image, K) | {"features": self._features})
+        return out | {"log_depth": out["log_depth"] + depth_correction(self._model)}
 
 
 def _coarse_evidence(out: dict[str, Array]) -> Evidence:

@@ -11,6 +11,7 @@ from sceneparse.cells.graph import POTENTIALS, WEIGHTS
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
+from sceneparse.evidence.network import SCALE
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import PHOTO, Frame, split
@@ -23,6 +24,7 @@ from sceneparse.learn.observing import observed
 from sceneparse.learn.potentials.examples import examples_of
 from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
+from sceneparse.learn.scale import fit_scale
 from sceneparse.learn.weights import fit_boxes, search_weights
 
 
@@ -54,6 +56,7 @@ class Training:
             self.primitives()
         if "network" in parts:
             self.network(rounds, tuning_views, rendered)
+            self.scale()
             self.framing(rendered)
         if "network" in parts or ("edges" in parts and Model.open(self.folder).has("network-edges")):
             self.network_edges()
@@ -88,6 +91,10 @@ class Training:
         parts = fit_network(real, rooms, rounds, tuning_views, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
             save_part(self.folder, name, content, self._origin(frames, rendered))
+
+    def scale(self) -> None:
+        _, frames = self._split()
+        save_part(self.folder, SCALE, fit_scale(frames, Model.open(self.folder), self.jobs), self._origin(frames))
 
     def framing(self, rendered: int) -> None:
         frames, _ = self._split()

@@ -14,7 +14,7 @@ from sceneparse.proposals.regions import Regions, Sums
 
 FREE = -1  # in place of an axis
 _MARGIN = 0.06  # of expected IoU: a region that falls this far short of its rivals is dropped
-_PLANAR = 0.7  # the judge must be this sure
+_PLANAR = 0.77  # the judge must be this sure
 _LEAST_PLANARITY = 0.2  # an object that its source calls less planar than this is not
 
 

@@ -20,7 +20,7 @@ from sceneparse.scene.guided_filter import GuidedFilter
 
 _FLOOD_PIXELS, _FILTER_PIXELS = 560 * 420, 960 * 720
 _SURE, _THIN_SURE = 0.65, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
-_SLACK = 0.012  # how far the evidence's edges may be from the photo's, in longer sides
+_SLACK = 0.006  # how far the evidence's edges may be from the photo's, in longer sides
 _RADIUS, _NOISE = 3, 6.0  # of the guided filter
 _CONTRAST = 2.0  # cuts off the faint halo that the filter leaves
 _REACH = 0.02  # how far an object may stand out of its polygon, in longer sides
