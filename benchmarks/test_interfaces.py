@@ -22,7 +22,9 @@ EXPORTS = {
     "room": lambda scene: (scene.room.free_floor, scene.objects),
     "plan": lambda scene: scene.room.to_svg(),
     "complete glb": lambda scene: scene.to_mesh(complete=True).export(file_type="glb"),
-    "mask": lambda scene: scene.mask(0),
+    "point cloud": lambda scene: scene.to_point_cloud(),
+    "page": lambda scene: scene.to_html(),
+    "all masks": lambda scene: [scene.mask(surface).shape for surface in scene.surfaces],
     "rectify": lambda scene: scene.rectify(0),
 }
 
@@ -42,6 +44,10 @@ def test_parse(timed, benchmark, photos, size, evidence):
     timed(lambda: sceneparse.parse(photos[size], evidence=evidence).graph)
     program = f"import sceneparse; sceneparse.parse({str(photos[size])!r}, evidence={evidence!r})"
     benchmark.extra_info["peak MB"] = peak_megabytes(program)
+
+
+def test_quick_parse(timed, photos):
+    timed(lambda: sceneparse.parse(photos["0.3MP"], detail="quick").graph)
 
 
 def test_parse_with_depth(timed, photos, scene):

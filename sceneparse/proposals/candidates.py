@@ -15,6 +15,7 @@ from sceneparse.proposals.regions import Regions, Sums
 FREE = -1  # in place of an axis
 _MARGIN = 0.06  # of expected IoU: a region that falls this far short of its rivals is dropped
 _PLANAR = 0.77  # the judge must be this sure
+_AS_GOOD = np.cos(np.radians(2))  # so near an axis, the judge has nothing to choose by
 _LEAST_PLANARITY = 0.2  # an object that its source calls less planar than this is not
 
 
@@ -75,7 +76,7 @@ def best_candidates(
     said_flat = profiles.means["planarity"][:, 0] + 1 - profiles.means["roles"][:, OBJECT] > _LEAST_PLANARITY
     planar = ((planar[kept] > _PLANAR) & said_flat) | (not free)
     nearest, on_it = axis_normals(profiles, maps)
-    snapped = planar & ((on_axis[kept] > 0.5) | (not free))
+    snapped = planar & ((on_axis[kept] > 0.5) | (dot(on_it, profiles.normals) > _AS_GOOD) | (not free))
     normals = np.where(snapped[:, None], on_it, profiles.normals)
     return Candidates(
         members[kept], profiles, quality[kept], contends[kept], planar, np.where(snapped, nearest, FREE), normals
