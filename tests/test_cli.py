@@ -78,7 +78,7 @@ def test_a_rerun_skips_only_what_is_unchanged_and_whole(photo, room, tmp_path, c
     assert not skipped("--fov", 60)
     Image.fromarray(room.image[:, ::-1]).save(photo)
     assert not skipped("--fov", 60)
-    assert len(names(tmp_path / "out")) == 4
+    assert len(names(tmp_path / "out")) == 5
 
 
 def test_nothing_overwrites_another_photos_outputs_or_a_users_file(photo, tmp_path, capsys):

@@ -42,6 +42,11 @@ def test_depth_that_contradicts_the_photo_is_refused(room, spoil, cause):
         sceneparse.parse(room.image, intrinsics=room.K, depth=spoil(room.truth.depth))
 
 
+def test_depth_that_fits_poorly_is_doubted_and_still_parsed(room, monkeypatch):
+    monkeypatch.setattr("sceneparse.intake.depth_check.mismatch", lambda *_: 0.8)
+    assert_doubted(sceneparse.parse(room.image, intrinsics=room.K, depth=room.truth.depth), "not registered")
+
+
 @pytest.mark.parametrize("says_so", [{"settings": Settings(check_inputs=False)}, {"camera_height": 0.15}])
 def test_a_dolls_house_is_believed_if_the_caller_says_so(room, says_so):
     scene = sceneparse.parse(room.image, intrinsics=room.K, depth=room.truth.depth / 10, **says_so)

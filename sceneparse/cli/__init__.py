@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with _interruptible(received):
             status = _run(argv, received)
+    except KeyboardInterrupt:
+        received = received or [signal.SIGINT]
     except BaseException:
         if not received:  # a library that is interrupted as it loads may raise anything
             raise

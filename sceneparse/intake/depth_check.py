@@ -36,18 +36,19 @@ _MISTAKES: dict[str, Callable[[Array], Array]] = {
     "stored bottom row first; flip it from top to bottom": lambda z: z[::-1],
     "inverse depth or disparity; give z in metres": lambda z: 1 / z,
 }
-_WORST, _CLEARLY_BETTER = 0.62, 0.75
+_WORST, _UNRELATED, _CLEARLY_BETTER = 0.62, 0.95, 0.75
 
 
-def check_shape(metres: Array, predicted: Evidence, K: Array, photo: Size, turns: int = 0) -> None:
+def check_shape(metres: Array, predicted: Evidence, K: Array, photo: Size, turns: int = 0) -> tuple[str, ...]:
     """Raises `InputError` if the room in `metres` is not the one predicted, at whatever scale.
 
+    A lesser misfit gives a doubt instead, since the prediction may be what is wrong.
     `K` is that of the `photo`, which has had `turns` quarter turns since the caller saw it.
     """
     size = size_with_area(photo, _CELLS)
     measured = _coarse(metres, size)
     if predicted.depth is None or np.isfinite(measured).sum() < _FEWEST:
-        return
+        return ()
     depth, normals = resized(predicted.depth, size), unit(resized(predicted.normals, size))
     rays = pixel_rays(scaling(photo, size) @ K, size)
     own = mismatch(measured, depth, normals, rays)
@@ -58,8 +59,10 @@ def check_shape(metres: Array, predicted: Evidence, K: Array, photo: Size, turns
     cure = min(others, key=others.__getitem__)
     if others[cure] < min(_CLEARLY_BETTER * own, own - 0.08, 0.8 * _WORST):
         raise InputError(f"depth: it does not fit the photo, and seems to be {cure}. {OVERRULE}")
-    if own > _WORST:
-        raise InputError(f"depth: it does not fit the photo; is it another frame's, or not registered? {OVERRULE}")
+    unfit = "does not fit the photo; is it another frame's, or not registered?"
+    if own > _UNRELATED:
+        raise InputError(f"depth: it {unfit} {OVERRULE}")
+    return (f"The depth {unfit}",) if own > _WORST else ()
 
 
 def check_scale(metres: Array, predicted: Evidence, photo: Size) -> None:

@@ -86,10 +86,11 @@ def pinhole_view(
     maps = seen.source(K)
     if evidence == "primitives" if settings.structural_edges is None else settings.structural_edges:
         maps = with_structural_edges(maps, picture.working, model)
+    depth_doubts: tuple[str, ...] = ()
     if known.depth is not None:
         metres = framing.map_in_view(known.depth)
         if settings.check_inputs and not own:
-            check_shape(metres, maps, K, picture.size, framing.turns)
+            depth_doubts = check_shape(metres, maps, K, picture.size, framing.turns)
             if not (known.camera_height and _shows_floor(maps)):  # the height will set the scale anyway
                 check_scale(metres, maps, picture.size)
         maps = with_measured_depth(maps, metres, K, picture.size) if metres.any() else maps
@@ -99,7 +100,7 @@ def pinhole_view(
         seen.segments, maps, lens.K, None if known.up is None else framing.rotation @ known.up
     )
     camera = Camera(K, pose, lens.source).at_height(known.camera_height or settings.camera_height)
-    doubts = (() if own else subject_doubts(seen, known, quick)) + lens.doubts
+    doubts = (() if own else subject_doubts(seen, known, quick)) + lens.doubts + depth_doubts
     return PinholeView(picture, camera, seen.segments, maps.rounded(), framing, lens.error, doubts)
 
 
