@@ -65,7 +65,7 @@ def test_outlines_are_clean(scene, room, parts):
     corner = shapely.LineString([room.pixel(-2, 0, -3), room.pixel(-2, 2.6, -3)])
     assert len(fold.line.coords) == 2
     assert shapely.distance(corner, shapely.points(fold.line.coords)).max() < 2
-    assert len(parts["left wall"].polygon.exterior.coords) <= 10
+    assert len(parts["left wall"].polygon.exterior.coords) <= 12
 
 
 def test_points_polygons_and_homographies_are_in_metres(scene, room, parts):

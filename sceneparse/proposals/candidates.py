@@ -16,6 +16,7 @@ FREE = -1  # in place of an axis
 _MARGIN = 0.06  # of expected IoU: a region that falls this far short of its rivals is dropped
 _PLANAR = 0.77  # the judge must be this sure
 _AS_GOOD = np.cos(np.radians(2))  # so near an axis, the judge has nothing to choose by
+_ON_FACET, _STEADY = 0.75, 0.93  # a share, and the length of the mean normal
 _LEAST_PLANARITY = 0.2  # an object that its source calls less planar than this is not
 
 
@@ -74,7 +75,11 @@ def best_candidates(
     contends, kept = kept, kept | (np.arange(len(kept)) < len(fragments))
     profiles = profiles_of(fragments.inside.combined(members[kept]), maps)
     said_flat = profiles.means["planarity"][:, 0] + 1 - profiles.means["roles"][:, OBJECT] > _LEAST_PLANARITY
-    planar = ((planar[kept] > _PLANAR) & said_flat) | (not free)
+    # Depth that is itself flat needs no judge.
+    faceted = (profiles.means["on facet"][:, 0] > _ON_FACET) & (
+        dot(profiles.means["normals"], profiles.normals) > _STEADY
+    )
+    planar = ((planar[kept] > _PLANAR) & said_flat) | faceted | (not free)
     nearest, on_it = axis_normals(profiles, maps)
     snapped = planar & ((on_axis[kept] > 0.5) | (dot(on_it, profiles.normals) > _AS_GOOD) | (not free))
     normals = np.where(snapped[:, None], on_it, profiles.normals)
