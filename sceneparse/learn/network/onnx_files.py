@@ -34,7 +34,7 @@ def restore(module: nn.Module, graph: bytes) -> None:
         if node.op_type == "Identity" and node.input[0] in arrays:  # equal tensors are stored once
             arrays[node.output[0]] = arrays[node.input[0]]
         elif node.op_type == "MatMul" and node.input[1] in arrays:
-            # In format 1 a linear layer's matrix is stored transposed, and only its node, "/a/a.0/b/MatMul", names it.
+            # Format 1 has a linear layer's matrix transposed, and only its node, "/a/a.0/b/MatMul", names it.
             scopes = node.name.split("/")[1:-1] or ["read"]
             path = [a for a, b in zip(scopes, [*scopes[1:], ""], strict=True) if not b.startswith(f"{a}.")]
             arrays[".".join([*path, "weight"])] = arrays[node.input[1]].T
