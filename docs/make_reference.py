@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import chdir
 from pathlib import Path
 
 import numpy.typing
@@ -28,7 +29,9 @@ def main(folder):
     pdoc.render.configure(
         docformat="google", show_source=False, footer_text=f"sceneparse {sceneparse.__version__}"
     )
-    pdoc.pdoc("sceneparse", output_directory=Path(folder))
+    (folder := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
+    with chdir(folder):  # beside a checkout, pdoc finds the package's name ambiguous
+        pdoc.pdoc("sceneparse", output_directory=folder)
 
 
 if __name__ == "__main__":
