@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from sceneparse.core.geometry import Array, Size, dot, homogeneous, sampled, size_of, sums_by_label, unit
-from sceneparse.core.raster import frame_of, rasterized, ring_edges, unique_pairs
+from sceneparse.core.raster import final_hosts, frame_of, rasterized, ring_edges, unique_pairs
 
 _GRID = 2.0**-16  # snap-rounding keeps the noding of nearly parallel lines valid
 _THINNEST = 0.003  # of the map's width
@@ -119,10 +119,7 @@ def tiling(borders: Segments, labels: Array, smallest: Array | float) -> tuple[A
         order = order[(scraps[low] | alike)[order]]
         if not len(order):
             break
-        hosts = np.arange(len(faces))
-        hosts[low[order]] = high[order]  # the last, which has the longest border, stands
-        while (hosts[hosts] != hosts).any():
-            hosts = hosts[hosts]
+        hosts = final_hosts(len(faces), low[order], high[order])  # the longest border comes last
         for host in np.unique(hosts[hosts != np.arange(len(faces))]):
             faces[host] = shapely.union_all(faces[hosts == host], grid_size=_GRID)
         faces, owners = faces[np.unique(hosts)], owners[np.unique(hosts)]

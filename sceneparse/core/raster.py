@@ -29,6 +29,18 @@ def renumbered(labels: Array) -> Array:
     return (np.bincount(labels.ravel()) > 0).cumsum()[labels] - 1
 
 
+def final_hosts(count: int, guests: Array, hosts: Array) -> Array:
+    """Where each of `count` regions ends up when `guests` join `hosts`, which may join others in turn.
+
+    The last of a guest's hosts stands. They must not form a loop.
+    """
+    final = np.arange(count)
+    final[guests] = hosts
+    while (final[final] != final).any():
+        final = final[final]
+    return final
+
+
 def nearest_filled(array: Array, missing: ArrayLike) -> Array:
     """`array` with each missing pixel replaced by the nearest other."""
     return array[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]

@@ -32,13 +32,18 @@ def key_of(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
-def cached(path: Path, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:
-    """The arrays stored at `path`, computed and stored first if they are not there."""
+def stored(path: Path, compute: Callable[[], Mapping[str, Any]]) -> Path:
+    """`path`, once it holds the arrays that `compute` gives."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as partial:
             np.savez(partial, **compute())
-    with np.load(path) as arrays:
+    return path
+
+
+def cached(path: Path, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Array]:
+    """The arrays stored at `path`, computed and stored first if they are not there."""
+    with np.load(stored(path, compute)) as arrays:
         return dict(arrays)
 
 

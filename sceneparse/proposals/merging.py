@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from sceneparse.core.geometry import Array
-from sceneparse.core.raster import renumbered
+from sceneparse.core.raster import final_hosts, renumbered
 from sceneparse.evidence.maps import Maps
 from sceneparse.proposals.profiles import profiles_of
 from sceneparse.proposals.regions import Regions
@@ -69,8 +69,5 @@ def region_pool(fragments: Regions, affinity: Affinity) -> tuple[Array, Array]:
 
 
 def _joined(count: int, small: Array, large: Array, likely: Array) -> Array:
-    hosts, order = np.arange(count), np.argsort(likely, kind="stable")
-    hosts[small[order]] = large[order]  # the last, which is the likeliest, stands
-    while (hosts[hosts] != hosts).any():
-        hosts = hosts[hosts]
-    return renumbered(hosts)
+    order = np.argsort(likely, kind="stable")  # so that each region's likeliest host comes last
+    return renumbered(final_hosts(count, small[order], large[order]))

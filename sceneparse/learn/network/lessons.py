@@ -1,6 +1,5 @@
 """A photo with all that the network is to learn from it, pixel for pixel."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from skimage.measure import label
 from sceneparse.core.classes import CATEGORIES, CHANNEL, CLASSES
 from sceneparse.core.geometry import Array, dot, means_by_label, pixel_rays, resized, resized_labels, size_of, unit
 from sceneparse.core.raster import nearest_filled, renumbered
-from sceneparse.learn.cache import cached, cached_reference, fingerprint
+from sceneparse.learn.cache import cached_reference, fingerprint, stored
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.reference import UNKNOWN, Reference, certain_classes, with_edges
 
@@ -72,7 +71,7 @@ def frame_lesson(frame: Frame, cache: Path) -> Path:
             labels, instances = (nearest_filled(a, labels == UNKNOWN) for a in (labels, instances))
         return _lesson(image, frame.K, cached_reference(frame, cache), labels, instances, _RIM)
 
-    return _stored(cache / "lessons" / f"{fingerprint(frame)}.npz", compute)
+    return stored(cache / "lessons" / f"{fingerprint(frame)}.npz", compute)
 
 
 def rendered_lesson(number: int, cache: Path, seed: int) -> Path:
@@ -87,13 +86,7 @@ def rendered_lesson(number: int, cache: Path, seed: int) -> Path:
             reference = with_edges(K, *geometry, unknown, unknown, unknown)
             return _lesson(view["image"], K, reference, view["classes"] + len(_NYU), view["instances"], 0)
 
-    return _stored(cache / "lessons" / f"rendered-{seed}-{number}.npz", compute)
-
-
-def _stored(path: Path, compute: Callable[[], dict[str, Array]]) -> Path:
-    if not path.exists():
-        cached(path, compute)
-    return path
+    return stored(cache / "lessons" / f"rendered-{seed}-{number}.npz", compute)
 
 
 def _drawn_instances(labels: Array) -> Array:

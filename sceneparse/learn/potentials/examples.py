@@ -11,6 +11,7 @@ from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
 from sceneparse.evidence.maps import MAP_PIXELS
 from sceneparse.evidence.measured import with_measured_depth
+from sceneparse.evidence.network import network_checksums
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.view import PinholeView
 from sceneparse.learn.cache import cached, key_of
@@ -66,7 +67,7 @@ class Example:
             maps = {name: a for name, a in view.evidence.maps().items() if name not in ("classes", "bare")}
             return maps | {"image": image, "pose": view.camera.pose, "segments": view.segments}
 
-        network = [part for part in model.checksums if part[0].startswith(("head", "decoder", "tuning"))]
+        network = network_checksums(model)
         arrays = cached(cache / "examples" / f"{key_of(self.lesson.name, self.view, network)}.npz", compute)
         image, pose, segments = (arrays.pop(name) for name in ("image", "pose", "segments"))
         exact = targets(size_with_area(size, 320 * 240)) if self.sort.startswith(("exact", "measured")) else {}
