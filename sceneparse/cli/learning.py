@@ -57,7 +57,7 @@ def train_arguments(add: Callable[..., object]) -> None:
         nargs="+",
         default=[(2, 3)],
         metavar="VIEWSxEPOCHS",
-        help="of fitting on the frozen encoder: views of each frame, and passes over them (default: 2x3)",
+        help="with the encoder frozen: each frame is seen VIEWS times EPOCHS times (default: 2x3)",
     )
     add(
         "--rendered",
@@ -74,10 +74,18 @@ def train_arguments(add: Callable[..., object]) -> None:
         help="of each frame, to tune the encoder on (default: %(default)s)",
     )
     add(
+        "--teacher",
+        type=INDEX,
+        default=0,
+        metavar="VIEWS",
+        help="of each frame, to tune a large encoder that then labels the photos; wants a GPU (default: none)",
+    )
+    add("--batch", type=COUNT, default=3, metavar="N", help="frames to a step (default: %(default)s)")
+    add(
         "--photos",
         type=Path,
         metavar="DIR",
-        help="unlabelled upright JPEGs, to learn turns and lens bending from too",
+        help="unlabelled upright JPEGs, for the teacher to label, and to learn turns and bending from",
     )
     add("--init", type=Path, metavar="MODEL", help="continue from this model folder")
     add("--data-name", metavar="TEXT", help="how the model names its training data (default: the folder's name)")
@@ -102,6 +110,7 @@ def train(arguments: Namespace) -> int:
 
     from sceneparse.core.model import Model
     from sceneparse.learn.dataset import read_frames
+    from sceneparse.learn.network.schedule import Schedule
     from sceneparse.learn.training import Training
 
     frames = read_frames(arguments.data, arguments.crop and tuple(arguments.crop))
@@ -111,7 +120,9 @@ def train(arguments: Namespace) -> int:
         raise DatasetError(f"{arguments.photos} holds no JPEG")
     start = arguments.init and Model.open(arguments.init)
     training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs, start, photos)
-    training.run(arguments.parts, arguments.svm, arguments.rounds, arguments.rendered, arguments.tune)
+    frozen = sum(views * epochs for views, epochs in arguments.rounds)
+    schedule = Schedule(frozen, arguments.tune, arguments.teacher, arguments.batch, arguments.rendered)
+    training.run(arguments.parts, arguments.svm, schedule)
     print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
     return 0
 

@@ -1,35 +1,33 @@
-"""What the head reads besides the encoder's features, the same in training and in use."""
+"""What the head and the decoder read besides the encoder's features, the same in training and in use."""
 
-import cv2
 import numpy as np
 
-from sceneparse.core.geometry import Array, Size, centred_intrinsics, pixel_rays, resized, scaling, size_of, unit
+from sceneparse.core.geometry import Array, Size, centred_intrinsics, pixel_rays, scaling, unit
 from sceneparse.evidence.encoder import PATCH
 
-OUTPUTS_PER_PATCH = 4
-SHARPENING = 3  # the decoder's maps are this many times as wide as the head's
+# Pixels on the side of a patch: in the head's maps, in the image that it reads, and in the decoder's maps.
+COARSE_PER_PATCH, DETAIL_PER_PATCH, FINE_PER_PATCH = 4, 8, 12
 TYPICAL_FOCAL = 270.0  # pixels, at the encoder's resolution
 
 
-def output_size(size: Size) -> Size:
-    return size[0] // PATCH * OUTPUTS_PER_PATCH, size[1] // PATCH * OUTPUTS_PER_PATCH
+def size_at(size: Size, per_patch: int) -> Size:
+    """The size of a map with so many pixels on the side of each patch of the encoder's image."""
+    return size[0] // PATCH * per_patch, size[1] // PATCH * per_patch
 
 
-def standardized(image: Array, factor: int) -> Array:
-    """The image at `factor` times the head's output size, with its exposure and colour cast taken out."""
-    width, height = output_size(size_of(image))
-    small = resized(image, (factor * width, factor * height)).astype(np.float32)
-    return (small - np.array(cv2.mean(small)[:3], np.float32)) / (small.std() + 10)
+def standardized(images: Array) -> Array:
+    """Float (..., height, width, 3) arrays or tensors, from 0 to 255, without their exposure and colour cast."""
+    pixels = images.reshape(*images.shape[:-3], 1, -1, 3)
+    means = pixels.mean(-2)[..., None, :]
+    variances = (pixels**2).mean((-2, -1))[..., None, None] - means.mean(-1)[..., None] ** 2
+    return (images - means) / (abs(variances) ** 0.5 + 10)
 
 
-def head_inputs(image: Array, K: Array | None) -> dict[str, Array]:
-    """Channels-last inputs for one view. Without `K` the head is told to guess the focal length."""
-    size = size_of(image)
-    small = output_size(size)
-    known = K is not None
+def camera_inputs(size: Size, K: Array | None) -> dict[str, Array]:
+    """The head's `rays` and `lens` for an image of `size`. Without `K` it is told to guess the focal length."""
+    small, known = size_at(size, COARSE_PER_PATCH), K is not None
     K = centred_intrinsics(TYPICAL_FOCAL, size) if K is None else K
     return {
-        "detail": standardized(image, 2),
         "rays": unit(pixel_rays(scaling(size, small) @ K, small)),
         "lens": np.array([np.log(np.sqrt(K[0, 0] * K[1, 1]) / TYPICAL_FOCAL), known], np.float32),
     }

@@ -1,7 +1,7 @@
 """Evidence from a tuned DINOv2 encoder, a head for geometry and a decoder for detail."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.errors import ModelError
-from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_of, size_with_area
+from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.part import Layout, Part
 from sceneparse.core.records import Evidence
@@ -17,21 +17,33 @@ from sceneparse.core.settings import Settings
 from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
 from sceneparse.evidence.encoder_tuning import difference_fault, with_difference
 from sceneparse.evidence.framing import PROBE, FramingCues, read_framing
-from sceneparse.evidence.head_inputs import SHARPENING, TYPICAL_FOCAL, head_inputs, standardized
+from sceneparse.evidence.head_inputs import (
+    DETAIL_PER_PATCH,
+    FINE_PER_PATCH,
+    TYPICAL_FOCAL,
+    camera_inputs,
+    size_at,
+    standardized,
+)
 from sceneparse.evidence.runtime import start_session
 from sceneparse.photo import Photo
 
 HEAD, DECODER, TUNING, FRAMING, SCALE = "head.onnx", "decoder.onnx", "tuning", "framing", "scale"
 _MAP = "rows", "columns"
-_SHARED: Layout = {"normals": (*_MAP, 3), "edges": (*_MAP, 3), "embedding": (*_MAP, "code")}
 _COARSE: Layout = {
-    **_SHARED,
+    **dict.fromkeys(("normals", "edges"), (*_MAP, 3)),
     **dict.fromkeys(("log_depth", "log_uncertainty", "planarity", "bare"), (*_MAP, 1)),
+    "embedding": (*_MAP, "code"),
     "roles": (*_MAP, 4),
     "log_focal": (1,),
 }
-_FINE: Layout = {**_SHARED, "depth": _MAP, "classes": (*_MAP, len(CHANNEL)), "instances": (*_MAP, "instance")}
-DECODED = ("normals", "depth", "edges", "embedding", "classes", "instances")
+_FINE: Layout = {
+    "edges": (*_MAP, 3),
+    "embedding": (*_MAP, "code"),
+    "classes": (*_MAP, len(CHANNEL)),
+    "instances": ("few rows", "few columns", "instance"),
+}
+DECODED = tuple(_FINE)
 _PATCHES, _QUICK_PATCHES = 24 * 18, 16 * 12
 _LOADING = threading.Lock()
 # From classes to the four roles, and to bare floor, wall or ceiling.
@@ -124,17 +136,19 @@ class NetworkSource:
         return _coarse_evidence(out), centred_intrinsics(focal, self._photo_size)
 
     def __call__(self, K: Array) -> Evidence:
-        out = self._coarse(scaling(self._photo_size, self._size) @ K)
+        coarse = _coarse_evidence(self._coarse(scaling(self._photo_size, self._size) @ K))
         if self._network.decoder is None:
-            return _coarse_evidence(out)
-        inputs = {"features": self._features, "image": standardized(self._image, SHARPENING)}
-        fine = self._network.decoder(inputs | {f"coarse_{name}": values for name, values in out.items()})
+            return coarse
+        fine = self._network.decoder({"features": self._features, "image": self._image_at(FINE_PER_PATCH)})
         sums = fine["classes"] @ _SUMS
-        maps = _coarse_evidence(out).maps() | fine | {"roles": sums[..., :4].copy(), "bare": sums[..., 4].copy()}
-        return Evidence(**{name: resized(array, size_of(sums)) for name, array in maps.items()})
+        return replace(coarse, roles=sums[..., :4].copy(), bare=sums[..., 4].copy(), **fine)
+
+    def _image_at(self, per_patch: int) -> Array:
+        return standardized(resized(self._image, size_at(self._size, per_patch)).astype(np.float32))
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
-        out = self._network.head(head_inputs(self._image, K) | {"features": self._features})
+        inputs = {"features": self._features, "detail": self._image_at(DETAIL_PER_PATCH)}
+        out = self._network.head(inputs | camera_inputs(self._size, K))
         return out | {"log_depth": out["log_depth"] + depth_correction(self._model)}
 
 

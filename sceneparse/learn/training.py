@@ -20,7 +20,9 @@ from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
 from sceneparse.learn.framing import VIEWS, fit_framing
 from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
+from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.observing import observed
+from sceneparse.learn.photo_cameras import photo_lesson
 from sceneparse.learn.potentials.examples import examples_of
 from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
@@ -41,27 +43,20 @@ class Training:
     start: Model | None = None  # the model to continue from
     photos: Sequence[Path] = ()  # upright, with no labels
 
-    def run(
-        self,
-        parts: Collection[str],
-        svm: bool,
-        rounds: Sequence[tuple[int, int]],
-        rendered: int,
-        tuning_views: int,
-    ) -> None:
+    def run(self, parts: Collection[str], svm: bool, schedule: Schedule) -> None:
         start_folder(self.folder, self.start)
         if "edges" in parts:
             self.edges(svm)
         if "primitives" in parts:
             self.primitives()
         if "network" in parts:
-            self.network(rounds, tuning_views, rendered)
+            self.network(schedule)
             self.scale()
-            self.framing(rendered)
+            self.framing(schedule.rendered)
         if "network" in parts or ("edges" in parts and Model.open(self.folder).has("network-edges")):
             self.network_edges()
         if "network" in parts or "network-weights" in parts:
-            self.potentials(rendered)
+            self.potentials(schedule.rendered)
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
@@ -83,14 +78,16 @@ class Training:
         weights = fit_assignment(*map(np.concatenate, samples))
         save_part(self.folder, "assignment", {"weights": weights}, self._origin(held_out))
 
-    def network(self, rounds: Sequence[tuple[int, int]], tuning_views: int, rendered: int) -> None:
+    def network(self, schedule: Schedule) -> None:
         from sceneparse.learn.network.fitting import fit_network
 
         frames, _ = self._split()
-        real, rooms = self._lessons(frames, range(rendered))
-        parts = fit_network(real, rooms, rounds, tuning_views, self.start, self.seed, self.cache, self.jobs)
+        real, rooms = self._lessons(frames, range(schedule.rendered))
+        work = partial(photo_lesson, cache=self.cache)
+        photos = in_parallel(work, self.photos if schedule.teacher else (), self.jobs, "finding photos' cameras")
+        parts = fit_network(real, rooms, photos, schedule, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
-            save_part(self.folder, name, content, self._origin(frames, rendered))
+            save_part(self.folder, name, content, self._origin(frames, len(rooms), len(photos)))
 
     def scale(self) -> None:
         _, frames = self._split()
@@ -102,8 +99,7 @@ class Training:
         photos = [*(frame.path(PHOTO) for frame in frames), *rooms, *self.photos]
         views = min(VIEWS, max(8, len(photos)))
         probes = fit_framing(photos, Model.open(self.folder), self.cache, self.seed, self.jobs, views)
-        unlabelled = f", and {len(self.photos)} unlabelled photos" if self.photos else ""
-        save_part(self.folder, "framing", probes, self._origin(frames, rendered) + unlabelled)
+        save_part(self.folder, "framing", probes, self._origin(frames, rendered, len(self.photos)))
 
     def network_edges(self) -> None:
         _, frames = self._split()
@@ -138,10 +134,10 @@ class Training:
             raise DatasetError("no frame has depth; scribbles alone can train only the edges part")
         return split([frame for frame in self.frames if frame.has_depth])
 
-    def _origin(self, frames: list[Frame], rooms: int = 0) -> str:
-        return f"a split of {len(frames)} frames of {self.data_name}" + f" and {rooms} rendered rooms" * (
-            rooms > 0
-        )
+    def _origin(self, frames: list[Frame], rooms: int = 0, photos: int = 0) -> str:
+        others = {"rendered rooms": rooms, "unlabelled photos": photos}
+        sources = [f"{count} {name}" for name, count in others.items() if count]
+        return " and ".join([f"a split of {len(frames)} frames of {self.data_name}", *sources])
 
 
 def _assignment_samples(frame: Frame, model: Model, cache: Path) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sceneparse.evidence.head_inputs import OUTPUTS_PER_PATCH
+from sceneparse.evidence.head_inputs import COARSE_PER_PATCH
 from sceneparse.learn.network.layers import WIDTH, Block, Reader, convolve, enlarged, spread
 
 _MIDDLE, _FINE = 64, 32
@@ -45,7 +45,7 @@ class Head(nn.Module):
             self.out_fine.weight *= 0.3
 
     def forward(self, features: Tensor, detail: Tensor, rays: Tensor, lens: Tensor) -> tuple[Tensor, ...]:
-        patch_rays = convolve(nn.AvgPool2d(OUTPUTS_PER_PATCH), rays)
+        patch_rays = convolve(nn.AvgPool2d(COARSE_PER_PATCH), rays)
         camera = torch.cat([patch_rays * 3, lens[:, None, None] + 0 * patch_rays[..., :2]], -1)
         x = self.norm(self.blocks(self.read(features) + self.camera(camera)))
         seen = convolve(self.see_fine, detail).relu()

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sceneparse.evidence.encoder import FEATURES
+from sceneparse.core.geometry import Size
+
+Maps = dict[str, Tensor]
 
 WIDTH = 160
 
@@ -23,6 +25,14 @@ def spread(x: Tensor, factor: int) -> Tensor:
 
 def enlarged(x: Tensor, factor: int = 2) -> Tensor:
     return functional.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode="bilinear").permute(0, 2, 3, 1)
+
+
+def resampled(x: Tensor, size: Size) -> Tensor:
+    """At any other size."""
+    x = functional.interpolate(
+        x.permute(0, 3, 1, 2), size[::-1], mode="bilinear", antialias=size[0] < x.shape[2] / 2
+    )
+    return x.permute(0, 2, 3, 1)
 
 
 class Block(nn.Module):
@@ -51,12 +61,12 @@ class Reader(nn.Linear):
     """Projects the encoder's features, each standardized by its `mean` and `deviation`."""
 
     def __init__(self, mean: Tensor, deviation: Tensor) -> None:
-        super().__init__(FEATURES, WIDTH)
+        super().__init__(len(mean), WIDTH)
         self.register_buffer("mean", mean.clone())
         self.register_buffer("deviation", deviation.clone())
 
     def forward(self, features: Tensor) -> Tensor:
         centred = features - self.mean
         if self.training:  # whole features drop out: there are few rooms, and they are easily memorized
-            centred = centred * functional.dropout(torch.ones(len(features), 1, 1, FEATURES), 0.1)
+            centred = centred * functional.dropout(torch.ones_like(centred[:, :1, :1]), 0.1)
         return functional.linear(centred, self.weight / self.deviation, self.bias)

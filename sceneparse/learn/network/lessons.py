@@ -15,15 +15,18 @@ from sceneparse.learn.cache import cached_reference, fingerprint, stored
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.reference import UNKNOWN, Reference, certain_classes, with_edges
 
-# What each NYU-40 class may be, best first. Its walls, doors and windows include their trim.
+# What each NYU-40 class may be, best first.
 _NYU = (
-    "wall trim", "floor", "cabinet", "bed", "chair", "sofa", "table", "door trim", "window trim", "shelves",
+    "wall", "floor", "cabinet", "bed", "chair", "sofa", "table", "door", "window", "shelves",
     "picture", "cabinet", "window", "table", "shelves", "curtain", "cabinet", "other", "mirror", "rug", "other",
     "ceiling", "other shelves", "fridge", "television", "other picture", "other", "curtain", "other", "picture",
     "person", "cabinet", "toilet", "sink", "lamp", "bathtub", "other", "other trim", "other table cabinet chair",
-    "other lamp picture",
+    "other lamp picture", "wall trim", "door trim", "window trim",
 )  # fmt: skip
-_SECOND_BEST, _UNLABELLED = 0.6, 0.1
+_UNLABELLED_ROW, _TRIMMED_ROWS = 39, {0: 40, 7: 41, 8: 42}  # NYU's walls, doors and windows include their trim
+_SECOND_BEST, _UNLABELLED, _MAYBE_TRIM = 0.4, 0.1, 0.9
+_TRIM_METRES = 0.14
+_BESIDE_TRIM = [CHANNEL[name] for name in ("floor", "rug", "ceiling", "door", "window")]
 _RIM = 0.005  # how far a sensor's edges are from drawn ones, in photo widths
 _SMALLEST_INSTANCE = 3e-4  # of the photo
 _SIZEABLE_PLANE = 0.01
@@ -34,7 +37,8 @@ def _credit() -> Array:
     for row, names in zip(rows, _NYU, strict=True):
         best, *others = (CHANNEL[name] for name in names.split())
         row[best], row[others] = 1, _SECOND_BEST
-    rows[-1] = rows[-1].clip(_UNLABELLED)  # the last class also holds whatever nobody labelled
+    rows[_UNLABELLED_ROW] = rows[_UNLABELLED_ROW].clip(_UNLABELLED)  # it also holds whatever nobody labelled
+    rows[list(_TRIMMED_ROWS.values()), CHANNEL["trim"]] = _MAYBE_TRIM
     return np.vstack([rows, np.eye(len(CLASSES)), np.ones(len(CLASSES))]).astype(np.float32)
 
 
@@ -60,6 +64,11 @@ class Lesson:
     instances: Array  # a number for each object or opening; 0 on the bare room
 
 
+# The maps that a view's targets are drawn from, and their widths.
+CHANNELS = dict.fromkeys(("valid", "depth", "surfaces", "planarity", "labels", "instances"), 1)
+CHANNELS |= dict.fromkeys(("normals", "edges", "kinds"), 3)
+
+
 def frame_lesson(frame: Frame, cache: Path) -> Path:
     """Stores a frame's lesson. Its geometry is moved onto the outlines that people drew."""
 
@@ -69,7 +78,9 @@ def frame_lesson(frame: Frame, cache: Path) -> Path:
         instances = _drawn_instances(labels)
         if (labels != UNKNOWN).any():
             labels, instances = (nearest_filled(a, labels == UNKNOWN) for a in (labels, instances))
-        return _lesson(image, frame.K, cached_reference(frame, cache), labels, instances, _RIM)
+        reference = cached_reference(frame, cache)
+        labels = _with_trim(labels, resized(reference.depth, size_of(image)) / frame.K[0, 0])
+        return _lesson(image, frame.K, reference, labels, instances, _RIM)
 
     return stored(cache / "lessons" / f"{fingerprint(frame)}.npz", compute)
 
@@ -87,6 +98,17 @@ def rendered_lesson(number: int, cache: Path, seed: int) -> Path:
             return _lesson(view["image"], K, reference, view["classes"] + len(_NYU), view["instances"], 0)
 
     return stored(cache / "lessons" / f"rendered-{seed}-{number}.npz", compute)
+
+
+def _with_trim(labels: Array, metres_per_pixel: Array) -> Array:
+    """Allows trim along the rim of a door or window, and where a wall meets those, the floor or the ceiling."""
+    classes, trimmed = CREDIT.argmax(1)[labels], labels.copy()
+    for row, new_row in _TRIMMED_ROWS.items():
+        own = classes == CREDIT[row].argmax()
+        beside = np.isin(classes, _BESIDE_TRIM) if row == 0 else ~own
+        reach = cv2.distanceTransform((~beside).view(np.uint8), cv2.DIST_L2, 3)
+        trimmed[(labels == row) & (reach < _TRIM_METRES / metres_per_pixel)] = new_row
+    return trimmed
 
 
 def _drawn_instances(labels: Array) -> Array:

@@ -1,58 +1,70 @@
-"""The encoder in torch, so that its later blocks can be tuned."""
+"""DINOv2 of any size in torch, so that its later blocks can be tuned."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sceneparse.core.geometry import Array
-from sceneparse.evidence.encoder import PATCH, TAPPED_BLOCKS, patches_of, positions_of
-from sceneparse.evidence.encoder_weights import BLOCKS, WIDTH
+from sceneparse.core.geometry import Array, Size
+from sceneparse.evidence.encoder import DEVIATION, MEAN, PATCH, positions_of, tapped_blocks
 
-FIRST_TUNED = 2
+_FIXED_SHARE = 1 / 6  # of the blocks, from the first
+_MOST_DROPPED = 0.15  # the chance that a view skips a layer of the last block, in training
 
 
 class Transformer(nn.Module):
     def __init__(self, checkpoint: Mapping[str, Array]) -> None:
         super().__init__()
-        self._checkpoint = checkpoint
-        projection = checkpoint["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
-        self._projection = torch.tensor(projection.reshape(-1, WIDTH))
-        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in range(BLOCKS))
-        for name in sorted(name for name in checkpoint if name.startswith("encoder.layer.")):
+        self._embeddings = {name: array for name, array in checkpoint.items() if name.startswith("embeddings")}
+        self._positions = lru_cache(None)(self._positions_on)
+        projection = torch.tensor(checkpoint["embeddings.patch_embeddings.projection.weight"])
+        for name, values in {"projection": projection, "mean": MEAN, "deviation": DEVIATION}.items():
+            self.register_buffer(name, torch.as_tensor(values), persistent=False)
+        names = sorted(name for name in checkpoint if name.startswith("encoder.layer."))
+        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in {name.split(".")[2] for name in names})
+        for name in names:
             _, _, block, own = name.split(".", 3)
-            tuned = int(block) >= FIRST_TUNED and "layer_scale" not in own
+            tuned = int(block) >= _FIXED_SHARE * len(self.blocks) and "layer_scale" not in own
             self.blocks[int(block)][own.replace(".", "/")] = nn.Parameter(torch.tensor(checkpoint[name]), tuned)
 
     def checkpoint(self) -> dict[str, Array]:
         """The blocks' present weights, under their published names."""
         return {
-            f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().numpy()
+            f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().cpu().numpy()
             for number, block in enumerate(self.blocks)
             for name, values in block.items()
         }
 
-    def forward(self, images: Array) -> Tensor:
-        """(views, rows, columns, FEATURES) for uint8 images of one size."""
-        rows, columns = images.shape[1] // PATCH, images.shape[2] // PATCH
-        x = torch.from_numpy(np.stack([patches_of(image) for image in images])) @ self._projection
-        x = x + torch.from_numpy(positions_of(self._checkpoint, (columns, rows)))
+    def forward(self, images: Tensor) -> Tensor:
+        """(views, rows, columns, features) for (views, height, width, 3) from 0 to 255."""
+        patches = functional.conv2d(
+            ((images - self.mean) / self.deviation).permute(0, 3, 1, 2), self.projection, stride=PATCH
+        )
+        rows, columns = patches.shape[2:]
+        x = functional.pad(patches.flatten(2).mT, (0, 0, 1, 0)) + self._positions((columns, rows), images.device)
         taps = []
         for number, block in enumerate(self.blocks):
-            x = _block(block, x)
-            if number in TAPPED_BLOCKS:
-                taps.append(functional.layer_norm(x[:, 1:], (WIDTH,), eps=1e-6))
+            tuning = self.training and block["norm1/weight"].requires_grad
+            x = _block(block, x, _MOST_DROPPED * tuning * (number + 1) / len(self.blocks))
+            if number in tapped_blocks(len(self.blocks)):
+                taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
         return torch.cat(taps, -1).unflatten(1, (rows, columns))
 
+    def _positions_on(self, grid: Size, device: torch.device) -> Tensor:
+        return torch.tensor(positions_of(self._embeddings, grid), device=device)
 
-def _block(weights: nn.ParameterDict, x: Tensor) -> Tensor:
+
+def _block(weights: nn.ParameterDict, x: Tensor, dropped: float) -> Tensor:
     def linear(x: Tensor, layer: str) -> Tensor:
         return functional.linear(x, weights[f"{layer}/weight"], weights[f"{layer}/bias"])
 
     def normalized(x: Tensor, layer: str) -> Tensor:
-        return functional.layer_norm(x, (WIDTH,), weights[f"{layer}/weight"], weights[f"{layer}/bias"], 1e-6)
+        return functional.layer_norm(x, x.shape[2:], weights[f"{layer}/weight"], weights[f"{layer}/bias"], 1e-6)
+
+    def scale(number: int) -> Tensor:
+        return weights[f"layer_scale{number}/lambda1"] * functional.dropout(x.new_ones(len(x), 1, 1), dropped)
 
     seen = normalized(x, "norm1")
     query, key, value = (
@@ -60,6 +72,6 @@ def _block(weights: nn.ParameterDict, x: Tensor) -> Tensor:
         for name in ("query", "key", "value")
     )
     attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-    x = torch.addcmul(x, linear(attended, "attention/output/dense"), weights["layer_scale1/lambda1"])
+    x = torch.addcmul(x, linear(attended, "attention/output/dense"), scale(1))
     hidden = functional.gelu(linear(normalized(x, "norm2"), "mlp/fc1"))
-    return torch.addcmul(x, linear(hidden, "mlp/fc2"), weights["layer_scale2/lambda1"])
+    return torch.addcmul(x, linear(hidden, "mlp/fc2"), scale(2))

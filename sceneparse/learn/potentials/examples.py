@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneparse.core.geometry import Array, Size, scaling, size_of, size_with_area
+from sceneparse.core.geometry import Array, Size, resized_labels, size_of, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
 from sceneparse.evidence.maps import MAP_PIXELS
@@ -15,12 +15,10 @@ from sceneparse.evidence.network import network_checksums
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.view import PinholeView
 from sceneparse.learn.cache import cached, key_of
-from sceneparse.learn.network.lessons import Lesson
-from sceneparse.learn.network.views import mirrored, random_camera, recoloured, warp_image, warp_targets
+from sceneparse.learn.network.lessons import CHANNELS, Lesson
 from sceneparse.learn.observing import observed
 from sceneparse.photo import read_photo
 
-VIEWS = 4
 # What is kept of the network's evidence; "exact" and "measured" bring in the lesson's own geometry.
 SORTS = {
     "network": None,
@@ -33,7 +31,9 @@ SORTS = {
     "measured alone": ("normals", "roles"),
 }
 _OTHER_SORTS = (*list(SORTS)[1:], "measured", "exact", "exact normals", "measured")
-_SIZES = ((480, 360), (480, 360), (512, 340), (340, 480))
+_WINDOWS = ((1, 1), (0.95, 0.95), (0.85, 0.75), (0.55, 0.95))  # of each view, in widths and heights
+
+VIEWS = len(_WINDOWS)
 
 
 @dataclass(frozen=True)
@@ -48,28 +48,20 @@ class Example:
         """The view, and the lesson's maps at the size of its `Maps`."""
         with np.load(self.lesson) as arrays:
             lesson = Lesson(**arrays)
-        random = np.random.default_rng([self.view, int(key_of(self.lesson.name), 16)])
-        turn, K, size = np.eye(3), lesson.K, size_of(lesson.image)
-        if self.view:
-            turn, K = random_camera(K, size, size := _SIZES[random.integers(len(_SIZES))], random)
-            turn, K = mirrored(turn, K, size) if self.view % 2 else (turn, K)
+        lesson = _cropped(lesson, _WINDOWS[self.view], mirror=self.view % 2 == 1)
+        image, K, size = lesson.image, lesson.K, size_of(lesson.image)
 
         def targets(at: Size) -> dict[str, Array]:
-            return warp_targets(lesson, turn, scaling(size, at) @ K, at)
+            return {name: resized_labels(getattr(lesson, name), at).astype(np.float32) for name in CHANNELS}
 
         def compute() -> dict[str, Array]:
-            image = (
-                recoloured(warp_image(lesson.image, lesson.K, turn, K, size), random)
-                if self.view
-                else lesson.image
-            )
             view = observed(image, K, "network", model)
             maps = {name: a for name, a in view.evidence.maps().items() if name not in ("classes", "bare")}
-            return maps | {"image": image, "pose": view.camera.pose, "segments": view.segments}
+            return maps | {"pose": view.camera.pose, "segments": view.segments}
 
         network = network_checksums(model)
         arrays = cached(cache / "examples" / f"{key_of(self.lesson.name, self.view, network)}.npz", compute)
-        image, pose, segments = (arrays.pop(name) for name in ("image", "pose", "segments"))
+        pose, segments = arrays.pop("pose"), arrays.pop("segments")
         exact = targets(size_with_area(size, 320 * 240)) if self.sort.startswith(("exact", "measured")) else {}
         if self.sort.startswith("exact"):
             arrays |= {name: exact[name] for name in ("normals", "depth")}
@@ -83,6 +75,18 @@ class Example:
             read_photo(image), Camera(K, pose, "given"), segments, evidence, Framing(size, (0, 0, *size))
         )
         return view, targets(size_with_area(size, MAP_PIXELS))
+
+
+def _cropped(lesson: Lesson, shares: tuple[float, float], mirror: bool) -> Lesson:
+    """The middle of a lesson, or of its mirror image."""
+    width, height = size = size_of(lesson.image)
+    left, top = (np.subtract(1, shares) * size // 2).astype(int)
+    window, side = np.s_[top : height - top, left : width - left], -1 if mirror else 1
+    maps = {name: array[:, ::side][window].copy() for name, array in vars(lesson).items() if name != "K"}
+    maps["normals"][..., 0] *= side
+    K = lesson.K.copy()
+    K[:2, 2] = (width - 1 - K[0, 2] if mirror else K[0, 2]) - left, K[1, 2] - top
+    return Lesson(K=K, **maps)
 
 
 def examples_of(real: list[Path], rendered: list[Path]) -> list[Example]:
