@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sceneparse.cells.graph import CellGraph, cell_graph
 from sceneparse.core.dense import points_on, surface_under
+from sceneparse.core.detail import DETAILS
 from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
@@ -17,7 +18,7 @@ from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
 from sceneparse.core.model import Model
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.settings import Settings
-from sceneparse.core.threads import limited_to
+from sceneparse.core.threads import limited_blas, limited_opencv
 from sceneparse.evidence.custom import EvidenceFunction
 from sceneparse.intake.known import Known, checked_known
 from sceneparse.intake.reliability import judged
@@ -30,7 +31,6 @@ from sceneparse.solver.solving import solve
 from sceneparse.surfaces.decoding import decode_cells
 
 SOURCES = ("network", "primitives")
-DETAILS = ("fine", "quick")
 _MOST_POINTS = 30
 _NO_FLOOR = "No floor is in view, so the camera's height could not set the scale. Rescale it by a known length."
 
@@ -77,7 +77,7 @@ def parse(
         depth: measured z in metres, registered to the photo, at any resolution; 0, NaN or infinite
             where missing. A path is read by `read_depth`. If it covers under 5 % of the photo,
             it only corrects the predicted depth.
-        detail: "fine", or "quick" for a coarser parse that estimates no distortion.
+        detail: "fine", or "quick" for a coarser parse that takes an unknown lens to be straight and centred.
         evidence: "network"; "primitives", which needs no download and is much less accurate; or a
             function `(image, K) -> Evidence`.
         model: a folder that `sceneparse train` wrote, in place of the shipped weights.
@@ -110,9 +110,10 @@ def parse_photo(
 ) -> Scene:
     """`parse`, once the photo is read."""
     check_options(detail, evidence, settings)
-    with limited_to(settings.threads):
+    # After each small product BLAS's spare threads spin, and would take a core from the network.
+    with limited_opencv(settings.threads), limited_blas(1 if evidence == "network" else settings.threads):
         trained = Model.open(model)
-        view = pinhole_view(photo, known, evidence, trained, settings, quick=detail == "quick")
+        view = pinhole_view(photo, known, evidence, trained, settings, DETAILS[detail])
         sparse = None if known.depth is None or view.evidence.measured is not None else known.depth
         points = None if sparse is None else _sparse_depth(sparse, photo.size)
         origin = Origin(photo, view, known.camera_height, points, callable(evidence))
@@ -154,7 +155,9 @@ def decode(cells: nx.Graph) -> Scene:
 def cells_of(origin: Origin, model: Model, settings: Settings, published: bool) -> CellGraph:
     """The unsolved cell graph, in the pixels of the photo as given."""
     view = origin.view
-    cells = cell_graph(view.photo, view.camera, view.segments, view.evidence, model, settings, published)
+    cells = cell_graph(
+        view.photo, view.camera, view.segments, view.evidence, model, settings, published, view.detail
+    )
     cells.graph["origin"] = origin
     return cells if view.framing.is_plain else cells.transformed(view.framing.to_photo)
 

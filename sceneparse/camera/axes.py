@@ -8,12 +8,15 @@ from sceneparse.core.geometry import Array, size_with_area, unit
 from sceneparse.core.records import CEILING, FLOOR, Evidence
 
 
-def room_axes(segments: Array, evidence: Evidence, K: Array, up: Array | None = None) -> Array:
+def room_axes(
+    segments: Array, evidence: Evidence, K: Array, up: Array | None = None, frames: Array | None = None
+) -> Array:
     """3x3: x, y and z in the camera frame, one to a row. z points toward the camera.
 
-    y is `up`, if that is known. `K` is that of the image which the `segments` are in.
+    y is `up`, if that is known. `K` is that of the image which the `segments` are in. `frames`
+    are rough ones to start from.
     """
-    axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up)[0]
+    axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up, frames)[0]
     maps = evidence.maps()
     coarse = Evidence(
         **{name: maps[name] for name in ("normals", "roles", "measured", "planarity") if name in maps}

@@ -46,6 +46,7 @@ class Lens:
     source: str
     error: float = 0.0
     doubts: tuple[str, ...] = ()
+    frames: Array | None = None  # (n, 3, 3): the room's axes under the hypotheses that were weighed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ class Belief:
     lenses: Array
     weights: Array
     errors: Array  # of each log zoom
+    frames: Array
 
     @property
     def K(self) -> Array:
@@ -88,8 +90,8 @@ def choose_lens(seen: Observations, guess: Array, tags: Sequence[Array], size: S
             tag[:2, 2] = K[:2, 2]
         if odds < 1.5:
             widths = np.degrees(2 * np.arctan(size[0] / 2 / np.array([tag[0, 0], K[0, 0]])))
-            return Lens(tag, "exif", 0.03, (_STALE_DOUBT.format(*widths),) * bool(odds > 0.6))
-    return Lens(K, "estimated", belief.error, (_LOOSE_DOUBT,) * (belief.error > LOOSE))
+            return Lens(tag, "exif", 0.03, (_STALE_DOUBT.format(*widths),) * bool(odds > 0.6), belief.frames)
+    return Lens(K, "estimated", belief.error, (_LOOSE_DOUBT,) * (belief.error > LOOSE), belief.frames)
 
 
 def fit_lens(seen: Observations, guess: Array, size: Size, may_shift: bool = True) -> Belief:
@@ -111,7 +113,13 @@ def fit_lens(seen: Observations, guess: Array, size: Size, may_shift: bool = Tru
     # Starts that end at one place are one hypothesis.
     copies = np.exp(-0.5 * ((lenses[:, None] - lenses) ** 2).sum(-1) / 0.03**2).sum(1)
     weights = softmax(np.concatenate([evidence for _, evidence in parts]) - np.log(copies))
-    return Belief(guess, lenses, weights, np.sqrt(TEMPERATURE * variances + LEAST_ERROR**2))
+    return Belief(
+        guess,
+        lenses,
+        weights,
+        np.sqrt(TEMPERATURE * variances + LEAST_ERROR**2),
+        np.vstack([fits.axes for fits, _ in parts]),
+    )
 
 
 def _weighed(

@@ -52,9 +52,11 @@ def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Obser
     return Observations(segments, unit(means + 1e-9).astype(float), weights / len(weights))
 
 
-def fit_axes(seen: Observations, K: Array, up: Array | None = None) -> tuple[Array, float]:
-    """The best frame for known intrinsics, and its score. If `up` is known too, the search starts from it."""
-    frames = starting_frames(seen, K, 3, up)
+def fit_axes(
+    seen: Observations, K: Array, up: Array | None = None, frames: Array | None = None
+) -> tuple[Array, float]:
+    """The best frame for known intrinsics, and its score. The search starts from `up`, or else any `frames`."""
+    frames = starting_frames(seen, K, 3, up) if frames is None or up is not None else frames
     fits = refined(seen, frames, K, np.zeros((len(frames), 3)), np.full((len(frames), 3), FIXED))
     return fits.axes[fits.scores.argmax()], float(fits.scores.max())
 
@@ -64,11 +66,11 @@ def starting_frames(seen: Observations, K: Array, count: int, up: Array | None =
 
     Candidates turn about each of the commonest normals, and about the likeliest vertical; or about `up` alone.
     """
-    normals, segments = seen.normals, seen.segments[:_LONGEST]
+    normals, segments = seen.normals.astype(np.float32), seen.segments[:_LONGEST]
     votes = _votes(segments)
 
     def line_support(directions: Array, spread: float) -> Array:
-        return np.exp(-0.5 * (misalignment(segments, directions @ K.T) / spread) ** 2)
+        return np.exp(-0.5 * (misalignment(segments, (directions @ K.T).astype(np.float32)) / spread) ** 2)
 
     pitch, roll = np.meshgrid(np.radians(np.arange(-30, 31, 3)), np.radians(np.arange(-9, 10, 1.5)))
     upright = unit(np.column_stack([np.tan(roll.ravel()), np.ones(roll.size), np.tan(pitch.ravel())]))
@@ -83,7 +85,11 @@ def starting_frames(seen: Observations, K: Array, count: int, up: Array | None =
         second = np.cos(angles) * first + np.sin(angles) * np.cross(hub, first)
         frames.append(np.stack([np.broadcast_to(hub, second.shape), second, np.cross(hub, second)], 1))
     candidates, chosen = np.concatenate(frames), []
-    scores = CHOOSING_VOTES * np.exp((((candidates @ normals.T) ** 2).max(1) - 1) / 0.05) @ seen.weights
+    scores = (
+        CHOOSING_VOTES
+        * np.exp((((candidates.astype(np.float32) @ normals.T) ** 2).max(1) - 1) / 0.05)
+        @ seen.weights
+    )
     scores += START_LINES * line_support(candidates, 0.04).max(1) @ votes
     for _ in range(count):
         chosen.append(candidates[scores.argmax()])
@@ -104,31 +110,34 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
     line_votes, lines = _votes(seen.segments), middles_and_headings(seen.segments)
     stiffness = np.pad(spreads**-2.0, ((0, 0), (3, 0)))[..., None]  # no prior holds the rotation
-    each = np.arange(len(frames))[:, None]
 
     for blur in _ANNEALING:
-        nudged = frames[:, None] @ _NUDGES
-        points = nudged @ with_lens(K, lens[:, None] + _LENS_NUDGES).swapaxes(-1, -2)
-        nearest = np.abs(sines_toward(lines, points[:, 0, :, None])).argmin(1)
-        own = points.transpose(1, 0, 2, 3)[:, each, nearest]
-        line_errors = np.moveaxis(sines_toward(lines, own) / (line_spread * blur), 0, -1)
-        line_fits = np.exp(-0.5 * line_errors[..., 0] ** 2)
+        nudged, lenses = frames[:, None] @ _NUDGES, lens[:, None] + _LENS_NUDGES
+        points, axes = nudged @ with_lens(K, lenses).swapaxes(-1, -2), nudged @ _toward_middle(lenses)
 
-        cosines = (nudged @ _toward_middle(lens[:, None] + _LENS_NUDGES) @ seen.normals.T).transpose(
-            0, 3, 2, 1
-        ) / (NORMAL_RADIANS * blur**0.3)
-        off_axis = np.abs(cosines[..., 0]) < np.abs(cosines[..., 0]).max(-1, keepdims=True)
-        normal_fits = np.exp(-0.5 * (cosines[..., 0] ** 2 * off_axis).sum(-1))
-        normal_pulls = (NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER))[..., None] * off_axis
+        # Each segment runs to its nearest vanishing point.
+        sines, x, y = sines_toward(lines, points[:, 0])
+        least, spread = np.abs(sines).min(1), line_spread * blur
+        line_fits = np.exp(-0.5 * (least / spread) ** 2)
+        pulls = (line_votes * line_fits / (line_fits + OUTLIER) / spread**2)[:, None] * (
+            np.abs(sines) == least[:, None]
+        )
+        turning = (x * lines[2] + y * lines[3]) / (x * x + y * y + 1e-12) ** 1.5
+        slopes = np.stack([y, -x, x * lines[1] - y * lines[0]], -2) * turning[:, :, None]
+        by_lines = _normal_equations(points, slopes, sines, pulls)
 
-        errors = np.concatenate([line_errors, cosines.reshape(len(frames), -1, len(_NUDGES))], 1)
-        pulls = np.hstack([line_votes * line_fits / (line_fits + OUTLIER), normal_pulls.reshape(len(frames), -1)])
-        slopes = (errors[..., 1:] - errors[..., :1]) / _STEP
-        weighted = (slopes * pulls[..., None]).swapaxes(1, 2)
+        # Each normal is square to the two axes that it is not along.
+        cosines, spread = axes[:, 0] @ seen.normals.T, NORMAL_RADIANS * blur**0.3
+        squares = cosines**2
+        most = squares.max(1)
+        normal_fits = np.exp(-0.5 * (1 - most) / spread**2)
+        pulls = NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER) / spread**2
+        by_normals = _normal_equations(axes, seen.normals.T, cosines, pulls[:, None] * (squares < most[:, None]))
+
         moved = np.hstack([np.zeros((len(lens), 3)), lens])[..., None]
         held = stiffness / (1 + (moved / LENS_TAIL) ** 2)
-        gradient = weighted @ errors[..., :1] + held * moved
-        curvature = weighted @ slopes + np.eye(6) * (held + 1)
+        gradient = by_lines[0] + by_normals[0] + held * moved
+        curvature = by_lines[1] + by_normals[1] + np.eye(6) * (held + 1)
         step = -np.linalg.solve(curvature, gradient)[..., 0].clip(-0.25, 0.25)
         frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
 
@@ -137,6 +146,20 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
     return Fits(frames, lens, scores - lens_cost(lens, spreads), np.linalg.inv(curvature)[:, 3:, 3:])
+
+
+def _normal_equations(nudged: Array, slopes: Array, errors: Array, weights: Array) -> tuple[Array, Array]:
+    """The gradient and the curvature, over the six unknowns, of weighted squares of errors.
+
+    Args:
+        nudged: (hypotheses, 7, axes, 3): a vector for each axis, as it is and with each unknown nudged.
+        slopes: (..., 3, n): how each error changes with its axis's vector.
+        errors, weights: (hypotheses, axes, n).
+    """
+    changes = ((nudged[:, 1:] - nudged[:, :1]) / _STEP).swapaxes(1, 2)
+    weighted = slopes * weights[:, :, None]
+    gradient, curvature = weighted @ errors[..., None], weighted @ slopes.swapaxes(-1, -2)
+    return (changes @ gradient).sum(1), (changes @ curvature @ changes.swapaxes(-1, -2)).sum(1)
 
 
 def _toward_middle(lens: Array) -> Array:

@@ -14,6 +14,7 @@ from sceneparse.cells.learned import region_cells
 from sceneparse.cells.pencils import pencils_of
 from sceneparse.cells.published import grid_cells
 from sceneparse.cells.table import CellTable
+from sceneparse.core.detail import Detail
 from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
 from sceneparse.core.model import Model
 from sceneparse.core.perceptron import Perceptron
@@ -61,12 +62,13 @@ def cell_graph(
     model: Model,
     settings: Settings,
     published: bool,
+    detail: Detail,
 ) -> CellGraph:
     """The unsolved cells of a photo: the paper's grid cells if `published`, and otherwise candidate surfaces.
 
     `segments` are in pixels of `photo.working`.
     """
-    maps = complete_maps(evidence, photo.working, camera, photo.size)
+    maps = complete_maps(evidence, photo.working, camera, photo.size, detail.map_pixels)
     lines = Lines.of(segments, size_of(photo.working), maps)
     pencils = pencils_of(maps, lines, settings)
     source = "primitives" if published else "network"

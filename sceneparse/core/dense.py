@@ -10,7 +10,7 @@ from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import nearest_filled, rasterized
 from sceneparse.core.records import Role, Surface
 
-_LATTICE = 257  # rays along a side; those between are interpolated, which is exact for a pinhole
+_LATTICE = 257  # rays along a side of a bent photo; those between are interpolated
 
 
 def label_map(parsed: Parsed, size: Size) -> Array:
@@ -83,7 +83,8 @@ def surface_under(parsed: Parsed, column: float, row: float) -> Surface:
 
 def _ray_components(parsed: Parsed, size: Size) -> list[Array]:
     """The x and the y of every pixel's ray. A lens model is too slow to ask about each pixel of a large photo."""
-    columns, rows = (np.linspace(0, side - 1, min(side, _LATTICE)) for side in size)
+    most = _LATTICE if parsed.camera.distortion else 2
+    columns, rows = (np.linspace(0, side - 1, min(side, most)) for side in size)
     pixels = transformed(scaling(size, parsed.size), np.dstack(np.meshgrid(columns, rows)))
     lattice = parsed.camera.rays(pixels).astype(np.float32)
     return [_stretched(_stretched(lattice[..., axis].T, size[0]).T, size[1]) for axis in (0, 1)]

@@ -52,10 +52,12 @@ def resized(array: Array, size: Size) -> Array:
     """An image or map at another size: averaged when shrinking, interpolated when growing."""
     if size_of(array) == size:
         return array
-    shrinking = size[0] < array.shape[1]
+    ratio = array.shape[1] / size[0]
     if array.ndim == 3 and array.shape[2] > 4:  # OpenCV averages at most four channels at once
-        return np.dstack([resized(array[..., i : i + 4], size) for i in range(0, array.shape[2], 4)])
-    result = cv2.resize(array, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+        if ratio > 2.5:
+            return np.dstack([resized(array[..., i : i + 4], size) for i in range(0, array.shape[2], 4)])
+        ratio = 1  # up to there, interpolation is as good
+    result = cv2.resize(array, size, interpolation=cv2.INTER_AREA if ratio > 1 else cv2.INTER_LINEAR)
     return result.reshape(size[1], size[0], *array.shape[2:])  # OpenCV drops the axis of a lone channel
 
 

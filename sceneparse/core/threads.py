@@ -1,7 +1,7 @@
 """The use of other cores."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -15,9 +15,6 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 
 _native_pools = cache(ThreadpoolController)
-_LIMITS_LOCK = threading.Lock()
-_limits: list[int] = []  # of the parses under way
-_restoring = ExitStack()
 
 
 def thread_count(threads: int) -> int:
@@ -30,35 +27,39 @@ def _physical_cores() -> int:
     return psutil.cpu_count(logical=False) or loky.cpu_count()
 
 
-@contextmanager
-def limited_to(threads: int) -> Iterator[None]:
-    """Caps OpenCV and BLAS at `threads`, unless that is 0: by themselves they keep to the process's affinity.
+class _SharedLimit:
+    """A library's threads belong to the whole process. So the least of the limits in force applies, and the
+    program's own returns when the last block ends."""
 
-    Their limits belong to the whole process. So the least of those in force applies, and the
-    program's own return when the last block ends.
-    """
+    def __init__(self, pools: Callable[[], Iterable[tuple[int, Callable[[int], object]]]]) -> None:
+        """`pools` gives each pool's present count of threads, and the function that sets it."""
+        self._pools, self._lock, self._restoring = pools, threading.Lock(), ExitStack()
+        self._limits: list[int] = []
 
-    def apply(change: Callable[[int], None]) -> None:
-        with _LIMITS_LOCK:
-            before = min(_limits, default=0)
+    @contextmanager
+    def __call__(self, threads: int) -> Iterator[None]:
+        """0 is no limit."""
+        self._change(self._limits.append, threads)
+        try:
+            yield
+        finally:
+            self._change(self._limits.remove, threads)
+
+    def _change(self, change: Callable[[int], None], threads: int) -> None:
+        with self._lock:
+            before = min(filter(None, self._limits), default=0)
             change(threads)
-            if (least := min(_limits, default=0)) != before:
-                _restoring.close()
-                if least:
-                    _restoring.callback(cv2.setNumThreads, cv2.getNumThreads())
-                    cv2.setNumThreads(min(least, cv2.getNumThreads()))
-                    for pool in _native_pools().select(user_api="blas").lib_controllers:
-                        _restoring.callback(pool.set_num_threads, pool.num_threads)
-                        pool.set_num_threads(min(least, pool.num_threads))
+            if (least := min(filter(None, self._limits), default=0)) != before:
+                self._restoring.close()
+                for count, set_count in self._pools() if least else ():
+                    self._restoring.callback(set_count, count)
+                    set_count(min(least, count))
 
-    if not threads:
-        yield
-        return
-    apply(_limits.append)
-    try:
-        yield
-    finally:
-        apply(_limits.remove)
+
+limited_opencv = _SharedLimit(lambda: [(cv2.getNumThreads(), cv2.setNumThreads)])
+limited_blas = _SharedLimit(
+    lambda: [(p.num_threads, p.set_num_threads) for p in _native_pools().select(user_api="blas").lib_controllers]
+)
 
 
 def meanwhile(work: Callable[[], Result], threads: int) -> Callable[[], Result]:
@@ -67,7 +68,7 @@ def meanwhile(work: Callable[[], Result], threads: int) -> Callable[[], Result]:
     That pays only where `work` is mostly native code that releases the GIL.
     """
     if thread_count(threads) == 1:
-        return work
+        return cache(work)
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)

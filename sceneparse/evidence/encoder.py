@@ -25,6 +25,7 @@ PATCH = 14
 _TAPS = 4
 FEATURES = WIDTH * _TAPS
 MEAN, DEVIATION = np.array([123.675, 116.28, 103.53], "f"), np.array([58.395, 57.12, 57.375], "f")
+_STANDARD = (np.arange(256, dtype="f")[None, :, None] - MEAN) / DEVIATION
 
 
 def read_checkpoint() -> dict[str, Array]:
@@ -78,7 +79,7 @@ def graph_path(quantized: bool) -> Path:
 def patches_of(image: Array) -> Array:
     """(1 + rows * columns, 3 * PATCH**2): a row of zeros for the class token, then each patch's colours."""
     rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
-    patches = ((image - MEAN) / DEVIATION).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
+    patches = cv2.LUT(image, _STANDARD).reshape(rows, PATCH, columns, PATCH * 3).swapaxes(1, 2)
     return np.pad(patches.reshape(rows * columns, -1), ((1, 0), (0, 0)))
 
 

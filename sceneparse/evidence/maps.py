@@ -23,7 +23,6 @@ from sceneparse.evidence.depth_edges import occlusions
 from sceneparse.evidence.depth_planes import planes_from_depth
 from sceneparse.evidence.elevation import apparent_elevation, measured_elevation
 
-MAP_PIXELS = 144 * 108
 # What a map holds everywhere when no source gave it.
 _NEUTRAL: dict[str, Any] = {
     "edges": (0, 0, 0),
@@ -94,9 +93,9 @@ class Maps:
         return -np.tanh(self.directions * 30) * (self.normals @ self.axes.T.astype(np.float32))
 
 
-def complete_maps(evidence: Evidence, image: Array, camera: Camera, photo: Size) -> Maps:
+def complete_maps(evidence: Evidence, image: Array, camera: Camera, photo: Size, pixels: int) -> Maps:
     """The one place where missing maps get their defaults. `image` is the photo at any size."""
-    size, given = size_with_area(photo, MAP_PIXELS), evidence.maps()
+    size, given = size_with_area(photo, pixels), evidence.maps()
     K, shape = scaling(photo, size) @ camera.K, size[::-1]
     maps = {name: resized(given[name], size) for name in (*_NEUTRAL, "normals", "depth") if name in given}
     maps["normals"] = unit(maps["normals"])

@@ -18,8 +18,10 @@ _MEASURED_DEGREES, _UNKNOWN_DEGREES = 4, 20
 
 def with_measured_depth(predicted: Evidence, metres: Array, K: Array, photo: Size) -> Evidence:
     """`metres` is 0 where missing, and `K` is that of the photo."""
-    size = predicted.size if np.prod(predicted.size) > _COARSEST_PIXELS else size_with_area(photo, FINEST_PIXELS)
-    predicted = predicted.resized(size)
+    size = max(size_of(array) for array in predicted.maps().values())
+    size = size if np.prod(size) > _COARSEST_PIXELS else size_with_area(photo, FINEST_PIXELS)
+    geometry = Evidence(predicted.normals, predicted.depth, uncertainty=predicted.uncertainty)
+    predicted = replace(predicted, **geometry.resized(size).maps())
     share = resized((metres > 0).astype(np.float32), size)
     inverse = resized(np.divide(1, metres, out=np.zeros_like(metres), where=metres > 0), size)
     seen = share > 0

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from sceneparse.core.classes import CHANNEL, CLASS_ROLES
+from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.part import Layout, Part
 from sceneparse.core.records import Evidence
 from sceneparse.core.settings import Settings
+from sceneparse.core.threads import meanwhile, thread_count
 from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
 from sceneparse.evidence.encoder_tuning import difference_fault, with_difference
 from sceneparse.evidence.framing import PROBE, FramingCues, read_framing
@@ -44,10 +46,10 @@ _FINE: Layout = {
     "instances": ("few rows", "few columns", "instance"),
 }
 DECODED = tuple(_FINE)
-_PATCHES, _QUICK_PATCHES = 24 * 18, 16 * 12
 _LOADING = threading.Lock()
 # From classes to the four roles, and to bare floor, wall or ceiling.
-_SUMS = np.column_stack([np.eye(4)[list(CLASS_ROLES)], np.arange(len(CHANNEL)) <= CHANNEL["ceiling"]]).astype("f")
+_ROLES = np.eye(4, dtype=np.float32)[list(CLASS_ROLES)]
+_BARE = (np.arange(len(CHANNEL)) <= CHANNEL["ceiling"]).astype(np.float32)
 
 
 def network_checksums(model: Model) -> list[tuple[str, str]]:
@@ -105,22 +107,25 @@ class _Network:
 
 @lru_cache(2)
 def _network(model: Model, threads: int, provider: str) -> _Network:
-    head = _Graph(model, HEAD, _COARSE, threads, provider)
-    decoder = _Graph(model, DECODER, _FINE, threads, provider) if model.has(DECODER) else None
+    half = max(1, thread_count(threads) // 2)  # the head and the decoder run side by side
+    head = _Graph(model, HEAD, _COARSE, half, provider)
+    decoder = _Graph(model, DECODER, _FINE, half, provider) if model.has(DECODER) else None
     return _Network(Encoder(encoder_checkpoint(model), threads, provider), head, decoder)
 
 
 class NetworkSource:
-    """Encodes the photo once; the head, which knows the camera, is cheap to run again."""
+    """Encodes and decodes the photo once. Only the head knows the camera, and it is cheap to run again."""
 
-    def __init__(self, photo: Photo, model: Model, settings: Settings, quick: bool = False) -> None:
+    def __init__(self, photo: Photo, model: Model, settings: Settings, detail: Detail = FINE) -> None:
         self._model = model.holder_of(HEAD)
         with _LOADING:
             self._network = _network(self._model, settings.threads, settings.provider)
-        columns, rows = size_with_area(photo.size, _QUICK_PATCHES if quick else _PATCHES)
+        columns, rows = size_with_area(photo.size, detail.patches)
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)
         self._features = self._network.encoder(self._image)
+        self._fine = meanwhile(self._decoded, settings.threads)
+        self._seen_by_head = self._image_at(DETAIL_PER_PATCH)
 
     def framing(self) -> FramingCues:
         """Which way up the photo is. A model with no probe for its encoder says that it is upright."""
@@ -129,37 +134,41 @@ class NetworkSource:
         return read_framing(self._features, self._model.arrays(FRAMING).shaped(PROBE))
 
     def guess(self) -> tuple[Evidence, Array]:
-        """Coarse evidence, and the intrinsics that the head reads from the picture."""
+        """Coarse normals, and the intrinsics that the head reads from the picture."""
         out = self._coarse(None)
         zoom = np.sqrt(np.prod(self._photo_size) / np.prod(self._size))
         focal = TYPICAL_FOCAL * float(np.exp(out["log_focal"][0])) * zoom
-        return _coarse_evidence(out), centred_intrinsics(focal, self._photo_size)
+        return _geometry(out), centred_intrinsics(focal, self._photo_size)
 
     def __call__(self, K: Array) -> Evidence:
-        coarse = _coarse_evidence(self._coarse(scaling(self._photo_size, self._size) @ K))
+        out = self._coarse(scaling(self._photo_size, self._size) @ K)
+        return replace(_geometry(out), **self._fine() or _without_decoder(out))
+
+    def _decoded(self) -> dict[str, Array]:
         if self._network.decoder is None:
-            return coarse
+            return {}
         fine = self._network.decoder({"features": self._features, "image": self._image_at(FINE_PER_PATCH)})
-        sums = fine["classes"] @ _SUMS
-        return replace(coarse, roles=sums[..., :4].copy(), bare=sums[..., 4].copy(), **fine)
+        return fine | {"roles": fine["classes"] @ _ROLES, "bare": fine["classes"] @ _BARE}
 
     def _image_at(self, per_patch: int) -> Array:
         return standardized(resized(self._image, size_at(self._size, per_patch)).astype(np.float32))
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
-        inputs = {"features": self._features, "detail": self._image_at(DETAIL_PER_PATCH)}
+        inputs = {"features": self._features, "detail": self._seen_by_head}
         out = self._network.head(inputs | camera_inputs(self._size, K))
         return out | {"log_depth": out["log_depth"] + depth_correction(self._model)}
 
 
-def _coarse_evidence(out: dict[str, Array]) -> Evidence:
+def _geometry(out: dict[str, Array]) -> Evidence:
     return Evidence(
         normals=out["normals"],
         depth=np.exp(out["log_depth"][..., 0]),
-        edges=expit(out["edges"]),
-        roles=softmax(out["roles"], -1),
         uncertainty=np.degrees(np.exp(out["log_uncertainty"][..., 0])),
         planarity=expit(out["planarity"][..., 0]),
-        embedding=out["embedding"],
-        bare=expit(out["bare"][..., 0]),
     )
+
+
+def _without_decoder(out: dict[str, Array]) -> dict[str, Array]:
+    """The head's own coarse versions of the decoder's maps."""
+    edges, roles, bare = expit(out["edges"]), softmax(out["roles"], -1), expit(out["bare"][..., 0])
+    return {"edges": edges, "roles": roles, "embedding": out["embedding"], "bare": bare}

@@ -15,7 +15,7 @@ _CENTRED = 0.2  # of a principal point's share of each side, as a log ratio to o
 _REFUSED, _DOUBTED = 16.0, 6.0  # of `other_resolution`, which true crops seldom pass
 
 
-def lens_of(seen: Look, known: Known, check: bool) -> Lens:
+def lens_of(seen: Look, known: Known, check: bool, may_shift: bool) -> Lens:
     """Its K is in the pixels of the view's working image."""
     framing, photo = seen.framing, seen.photo
     if known.K is not None:
@@ -28,7 +28,7 @@ def lens_of(seen: Look, known: Known, check: bool) -> Lens:
     if photo.stated_K is not None and not framing.lens:
         return Lens(seen.in_working(photo.stated_K), "exif")
     tags = [] if framing.has_margins else [seen.centred(focal) for focal in photo.exif_focals]
-    return choose_lens(*seen.guess, tags, size_of(photo.working), may_shift=framing.lens is None)
+    return choose_lens(*seen.guess, tags, size_of(photo.working), may_shift and framing.lens is None)
 
 
 def _intrinsics_for_fov(seen: Look, fov: float) -> Array:

@@ -33,12 +33,17 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """One framing, tried out. `photo` is its view, and `segments` are in that view's working image."""
+    """One framing, tried out. `photo` is its view."""
 
     framing: Framing
     photo: Photo
     source: Source
-    segments: Array
+    find_segments: Callable[[], Array]
+
+    @property
+    def segments(self) -> Array:
+        """(n, 2, 2) end points in the view's working image."""
+        return self.find_segments()
 
     @property
     def to_working(self) -> Array:
@@ -82,11 +87,13 @@ def stated_framing(photo: Photo, known: Known, reframe: bool) -> Framing:
     return _straightened(framing, known, known.lens.bending) if reframe and known.lens else framing
 
 
-def best_look(first: Look, known: Known, look: Callable[[Framing], Look], quick: bool) -> Look:
+def best_look(first: Look, known: Known, look: Callable[[Framing], Look], may_bend: bool) -> Look:
     """The look that the picture itself asks for: upright, and straightened if its edges clearly bend."""
     seen = _upright(first, look) if known.up is None else first
-    if quick or known.distortion or known.lens:
+    if not may_bend or known.distortion or known.lens:
         return seen
+    if known.K is None and known.fov is None:
+        _ = seen.guess  # it will be needed, and the segments are still being found
     bending, odds = likely_bending(seen.bows, -seen.cues.bending)
     if odds > _WORTH_TESTING:
         odds += _PER_VOTE * straightening_gain(*seen.guess, size_of(seen.photo.working), bending)

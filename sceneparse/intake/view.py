@@ -7,6 +7,7 @@ import numpy as np
 
 from sceneparse.camera.axes import room_axes
 from sceneparse.camera.segments import detect_segments
+from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
 from sceneparse.core.records import FLOOR, Camera, Evidence
@@ -38,6 +39,7 @@ class PinholeView:
         framing: how it was taken from the photo as given.
         focal_error: the expected error of the focal length, as a log ratio.
         doubts: what is wrong with the input, in sentences.
+        detail: how finely it is parsed.
     """
 
     photo: Photo
@@ -47,6 +49,7 @@ class PinholeView:
     framing: Framing
     focal_error: float = 0.0
     doubts: tuple[str, ...] = ()
+    detail: Detail = FINE
 
 
 def pinhole_view(
@@ -55,7 +58,7 @@ def pinhole_view(
     evidence: str | EvidenceFunction,
     model: Model,
     settings: Settings,
-    quick: bool = False,
+    detail: Detail = FINE,
 ) -> PinholeView:
     """Everything before the cells: the framing, the lens, the evidence and the room's axes.
 
@@ -67,20 +70,25 @@ def pinhole_view(
         if callable(evidence):
             return CustomSource(picture, evidence)
         if evidence == "network":
-            return NetworkSource(picture, model, settings, quick)
+            return NetworkSource(picture, model, settings, detail)
         return PrimitivesSource(picture, model)
 
     def look(framing: Framing) -> Look:
         picture = framing.view_of(photo)
-        segments = meanwhile(partial(detect_segments, picture.working), settings.threads)
-        return Look(framing, picture, source_of(picture), segments())
+        source = source_of(picture)  # first, since the encoder wants every core to itself
+        return Look(
+            framing,
+            picture,
+            source,
+            meanwhile(partial(detect_segments, picture.working, detail.line_scale), settings.threads),
+        )
 
     # The caller's own evidence may be made for the photo as given, so the photo is not second-guessed.
     own = callable(evidence)
     seen = look(stated_framing(photo, known, reframe=not own))
-    seen = seen if own else best_look(seen, known, look, quick)
+    seen = seen if own else best_look(seen, known, look, detail.lens_faults)
     framing, picture = seen.framing, seen.photo
-    lens = lens_of(seen, known, check=settings.check_inputs and not own)
+    lens = lens_of(seen, known, check=settings.check_inputs and not own, may_shift=detail.lens_faults)
     K = np.linalg.inv(seen.to_working) @ lens.K
 
     maps = seen.source(K)
@@ -95,13 +103,12 @@ def pinhole_view(
                 check_scale(metres, maps, picture.size)
         maps = with_measured_depth(maps, metres, K, picture.size) if metres.any() else maps
 
-    pose = np.eye(4)
-    pose[:3, :3] = room_axes(
-        seen.segments, maps, lens.K, None if known.up is None else framing.rotation @ known.up
-    )
+    rounded, pose = meanwhile(maps.rounded, settings.threads), np.eye(4)
+    up = None if known.up is None else framing.rotation @ known.up
+    pose[:3, :3] = room_axes(seen.segments, maps, lens.K, up, lens.frames)
     camera = Camera(K, pose, lens.source).at_height(known.camera_height or settings.camera_height)
-    doubts = (() if own else subject_doubts(seen, known, quick)) + lens.doubts + depth_doubts
-    return PinholeView(picture, camera, seen.segments, maps.rounded(), framing, lens.error, doubts)
+    doubts = (() if own else subject_doubts(seen, known, detail.lens_faults)) + lens.doubts + depth_doubts
+    return PinholeView(picture, camera, seen.segments, rounded(), framing, lens.error, doubts, detail)
 
 
 def _shows_floor(evidence: Evidence) -> bool:

@@ -31,5 +31,5 @@ def observed(image: Array, K: Array, source: str, model: Model) -> PinholeView:
 
 
 def maps_and_lines(view: PinholeView) -> tuple[Maps, Lines]:
-    maps = complete_maps(view.evidence, view.photo.working, view.camera, view.photo.size)
+    maps = complete_maps(view.evidence, view.photo.working, view.camera, view.photo.size, view.detail.map_pixels)
     return maps, Lines.of(view.segments, size_of(view.photo.working), maps)

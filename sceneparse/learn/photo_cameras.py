@@ -1,8 +1,10 @@
 """Unlabelled photos, each stored with the camera that its lines suggest."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
+from sceneparse.core.detail import FINE, QUICK
 from sceneparse.core.geometry import Array, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.intake.known import Known
@@ -16,7 +18,9 @@ def photo_lesson(path: Path, cache: Path) -> Path:
     """Stores the `image` and `K` of the upright view in a photo, as the shipped model finds it."""
 
     def compute() -> dict[str, Array]:
-        view = pinhole_view(read_photo(path), Known(), "network", Model.open(), SETTINGS, quick=True)
+        view = pinhole_view(
+            read_photo(path), Known(), "network", Model.open(), SETTINGS, replace(FINE, patches=QUICK.patches)
+        )
         image = view.photo.working
         return {"image": image, "K": scaling(view.photo.size, size_of(image)) @ view.camera.K}
 

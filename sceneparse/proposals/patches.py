@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from skimage.segmentation import watershed
 
-from sceneparse.core.geometry import Array, dot, means_by_label, resized, resized_labels
+from sceneparse.core.geometry import Array, dot, resized, resized_labels, sums_by_label
 from sceneparse.core.raster import border_pixels, renumbered
 from sceneparse.core.records import Evidence
 from sceneparse.evidence.maps import Maps
@@ -43,21 +43,24 @@ def find_patches(steps: Sums, maps: Maps) -> Array:
 def sharpened(labels: Array, groups: Array, evidence: Evidence, image: Array, maps: Maps) -> Array:
     """`groups[labels]` at twice the size. Each pixel on a border joins the likest patch beside it."""
     size, given = (2 * labels.shape[1], 2 * labels.shape[0]), evidence.maps()
-    parts = [resized(given[name], size) * weight for name, weight in _LIKENESS.items() if name in given]
+    parts = [(resized(given[name], size), weight) for name, weight in _LIKENESS.items() if name in given]
     if maps.facets.max() >= 0 or maps.elevation.any():
-        parts += [
-            _SURE_LIKENESS * FACET_CODES[maps.fine_facets + 1],
-            np.float32(_SURE_LIKENESS) * maps.fine_elevation[..., None],
-        ]
-    features = np.concatenate([*parts, resized(image, size) * np.float32(_COLOUR_LIKENESS)], -1)
-    means = means_by_label(labels, features[::2, ::2], labels.max() + 1).astype(np.float32)
+        parts.append((np.dstack([FACET_CODES[maps.fine_facets + 1], maps.fine_elevation]), _SURE_LIKENESS))
+    parts.append((resized(image, size), _COLOUR_LIKENESS))
+
+    def features_at(pixels: Array) -> Array:
+        return np.hstack([part.reshape(-1, part.shape[2]).take(pixels, 0) * np.float32(w) for part, w in parts])
+
+    sample = features_at(np.arange(4 * labels.size).reshape(size[::-1])[::2, ::2].ravel())
+    sums, counts = sums_by_label(labels, sample, len(groups)), np.bincount(labels.ravel())[:, None]
     # A region's evidence is steady, but its colours are not.
-    means[:, :-3] = means_by_label(groups[labels], features[::2, ::2, :-3], groups.max() + 1)[groups]
-    flat, features = resized_labels(labels, size).ravel(), features.reshape(-1, features.shape[-1])
+    steady = sums_by_label(groups, sums[:, :-3], groups.max() + 1) / np.bincount(groups, counts[:, 0])[:, None]
+    means = np.hstack([steady[groups], sums[:, -3:] / counts], dtype=np.float32)
+    flat = resized_labels(labels, size).ravel()
     for _ in range(_STEPS):
         first, second = border_pixels(groups[flat].reshape(size[::-1]))
         pixels, offers = np.r_[first, second], flat[np.r_[second, first]]
-        own = features.take(pixels, 0)
+        own = features_at(pixels)
         now, offered = (dot(gap := own - means.take(side, 0), gap) for side in (flat[pixels], offers))
         flat[pixels[offered < now]] = offers[offered < now]
     fine = cv2.medianBlur(groups[flat].reshape(size[::-1]).astype(np.uint16), 3).astype(np.int32)

@@ -4,17 +4,20 @@ from functools import cached_property
 
 import shapely
 
+from sceneparse.core.geometry import size_of, size_with_area
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
 from sceneparse.room.faces import faces_of, floor_extent
 from sceneparse.room.free_floor import free_floor
-from sceneparse.room.instances import Instances, find_instances, named_surfaces
+from sceneparse.room.instances import Instances, find_instances, named_surfaces, redrawn
 from sceneparse.room.layout import find_layout
 from sceneparse.room.objects import find_objects
 from sceneparse.room.openings import with_openings
 from sceneparse.room.polygons import outline_rays
 from sceneparse.room.records import Face, Opening, SceneObject, Wall
 from sceneparse.room.samples import Samples, sample
+
+_PIXELS = 288 * 216
 
 
 class Analysis:
@@ -27,15 +30,20 @@ class Analysis:
 
     @cached_property
     def samples(self) -> Samples:
-        return sample(self.parsed)
+        return sample(self.parsed, size_with_area(self.parsed.size, _PIXELS))
+
+    @cached_property
+    def _few_samples(self) -> Samples:
+        """Enough to name surfaces by, which every use of the graph waits for."""
+        return sample(self.parsed, size_of(self.parsed.confidence))
 
     @cached_property
     def instances(self) -> Instances:
-        return find_instances(self.parsed, self.samples)
+        return find_instances(self.parsed, self._few_samples)
 
     @cached_property
     def surfaces(self) -> tuple[Surface, ...]:
-        return named_surfaces(self.parsed, self.samples, self.instances)
+        return named_surfaces(self.parsed, self._few_samples, self.instances)
 
     @cached_property
     def _shell(self) -> tuple[tuple[Face, ...], tuple[Opening, ...]]:
@@ -56,7 +64,8 @@ class Analysis:
 
     @cached_property
     def objects(self) -> tuple[SceneObject, ...]:
-        return find_objects(self.parsed, self.samples, self.instances, self.faces)
+        instances = redrawn(self.instances, self.parsed, self.samples)
+        return find_objects(self.parsed, self.samples, instances, self.faces)
 
     @cached_property
     def extent(self) -> shapely.Geometry:

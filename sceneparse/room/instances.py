@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import networkx as nx
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -9,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
 from sceneparse.core.classes import CATEGORIES, CHANNEL, CLASSES, FIXTURES
-from sceneparse.core.geometry import Array, means_by_label, resized, sums_by_label
+from sceneparse.core.geometry import Array, means_by_label, resized, resized_labels, sums_by_label
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import nearest_filled
 from sceneparse.core.records import Kind, Role, Surface
@@ -20,7 +21,7 @@ from sceneparse.room.samples import Samples
 _THINGS = slice(CHANNEL[CATEGORIES[0]], CHANNEL[CATEGORIES[-1]] + 1)
 _SAME_PIECE = 1.5
 _CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are further apart than those
-_SEEDS = 500
+_SEEDS = 400
 _SPECK, _SMALLEST = 2e-4, 1.2e-3  # a piece, and an object, in whole photos
 _MOST_PIECES = 200
 _COMPASS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)
@@ -61,12 +62,27 @@ def find_instances(parsed: Parsed, samples: Samples) -> Instances:
     return Instances(labels, categories, names, np.where(is_object, votes.argmax(1) - 1, -1))
 
 
+def redrawn(instances: Instances, parsed: Parsed, samples: Samples) -> Instances:
+    """The same objects on a finer grid, whose own pixels say where things end and the room begins."""
+    labels = instances.labels.astype(np.int16)
+    grown = np.where(labels < 0, cv2.dilate(labels, np.ones((3, 3), np.uint8)), labels)
+    fine = np.where(_things(parsed, samples), resized_labels(grown, samples.size), -1)
+    complete = np.bincount(fine.ravel() + 1, minlength=len(instances.names) + 1)[1:].all()
+    return replace(instances, labels=fine if complete else resized_labels(labels, samples.size))
+
+
+def _things(parsed: Parsed, samples: Samples) -> Array:
+    if samples.classes is None:
+        return np.array([surface.role == Role.OBJECT for surface in parsed.surfaces])[samples.labels]
+    return samples.solid & (samples.share(*CATEGORIES) > 0.5)
+
+
 def named_surfaces(parsed: Parsed, samples: Samples, instances: Instances) -> tuple[Surface, ...]:
     """The parse's surfaces, each with its `name` and `object`."""
     fixtures = dict.fromkeys(range(len(parsed.surfaces)), "")
-    if (few := samples.thinned(2)).classes is not None:
-        means = means_by_label(few.labels, few.classes, len(parsed.surfaces))
-        doors = means_by_label(few.labels, few.doors, len(parsed.surfaces))[:, 0]
+    if samples.classes is not None:
+        means = means_by_label(samples.labels, samples.classes, len(parsed.surfaces))
+        doors = means_by_label(samples.labels, samples.doors, len(parsed.surfaces))[:, 0]
         fixtures = {i: CLASSES[row.argmax()] if row.max() > 0.6 else "" for i, row in enumerate(means)}
         fixtures |= dict.fromkeys(np.flatnonzero(doors > 0.6).tolist(), "door")
 
@@ -90,10 +106,7 @@ def _word(category: str) -> str:
 
 def find_pieces(parsed: Parsed, samples: Samples) -> tuple[Array, Pieces | None]:
     """Each pixel's piece of an object, or -1; and the pieces' sums, if there are any."""
-    if samples.classes is None:
-        things = np.array([surface.role == Role.OBJECT for surface in parsed.surfaces])[samples.labels]
-    else:
-        things = samples.solid & (samples.classes[..., _THINGS].sum(-1) > 0.5)
+    things = _things(parsed, samples)
     labels = np.full(things.shape, -1)
     if not things.any():
         return labels, None

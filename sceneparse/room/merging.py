@@ -28,6 +28,7 @@ WEIGHTS = {
     "oversize": -1.42,
 }
 SAME_OBJECT = 2.0  # as in `Evidence.instances`
+_TYPICAL_SHARE = 0.0016
 _REACH = 0.6  # metres between pieces of one object, where something hides what joins them
 _LARGEST = np.array([np.hypot(sum(BUILDS[name].short), sum(BUILDS[name].long)) for name in CATEGORIES])
 
@@ -37,6 +38,7 @@ class Pieces:
     """Sums over each piece's pixels, and over the border between each two. Sums add up when pieces join."""
 
     area: Array
+    share: Array  # of the photo
     embedding: Array
     embedding_squares: Array
     categories: Array
@@ -73,6 +75,7 @@ def measure_pieces(labels: Array, samples: Samples, embedding: Array, categories
         members @ values
         for values in (
             np.ones(len(own)),
+            np.full(len(own), 1 / labels.size),
             embedding,
             dot(embedding, embedding),
             categories,
@@ -115,7 +118,7 @@ def pair_features(pieces: Pieces) -> tuple[Array, Array, dict[str, Array]]:
         "contact": (length / np.sqrt(smaller) / 6).clip(0, 1),
         "one surface": within / length.clip(1),
         "depth step": steps / length.clip(1),
-        "smaller size": np.log(smaller / 100),
+        "smaller size": np.log(np.minimum(pieces.share[a], pieces.share[b]) / _TYPICAL_SHARE),
         "oversize": np.log((np.hypot(spans[:, 0], spans[:, 1]) / usual).clip(1, np.e)),
     }  # fmt: skip
 

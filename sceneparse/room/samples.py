@@ -5,15 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from sceneparse.core.classes import CHANNEL
+from sceneparse.core.classes import CLASSES
 from sceneparse.core.dense import label_map, margin_map, ray_map
-from sceneparse.core.geometry import Array, Size, resized, size_of, size_with_area, unit
+from sceneparse.core.geometry import Array, Size, resized, size_of, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import OBJECT, Role
 from sceneparse.room.doors import door_share
 from sceneparse.room.frame import PlanFrame, plan_frame
 
-PIXELS = 288 * 216
 _NEAREST, _FARTHEST = 0.02, 200.0  # metres
 _ROLES = {Role.FLOOR: 0, Role.WALL: 1, Role.CEILING: 2}
 
@@ -61,7 +60,7 @@ class Samples:
         """The probability that each pixel is of one of these classes; 0 without classes."""
         if self.classes is None:
             return np.zeros(self.labels.shape, np.float32)
-        return sum((self.classes[..., CHANNEL[name]] for name in names), np.zeros(self.labels.shape, np.float32))
+        return self.classes @ np.array([name in names for name in CLASSES], np.float32)
 
     def thinned(self, step: int) -> "Samples":
         """Every `step`th row and column."""
@@ -69,9 +68,8 @@ class Samples:
         return replace(self, **{n: a[step // 2 :: step, step // 2 :: step] for n, a in maps.items()})  # type: ignore[arg-type]
 
 
-def sample(parsed: Parsed, pixels: int = PIXELS) -> Samples:
-    """The parse on a grid of about so many pixels."""
-    size, evidence, frame = size_with_area(parsed.size, pixels), parsed.evidence, plan_frame(parsed)
+def sample(parsed: Parsed, size: Size) -> Samples:
+    evidence, frame = parsed.evidence, plan_frame(parsed)
     labels, rays = label_map(parsed, size).clip(0, len(parsed.surfaces) - 1), ray_map(parsed, size)
 
     def spread(values: list) -> Array:

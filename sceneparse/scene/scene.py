@@ -16,7 +16,7 @@ from PIL import Image
 from sceneparse.core import dense
 from sceneparse.core.errors import InputError, SceneFileError
 from sceneparse.core.files import PathLike, write_file
-from sceneparse.core.geometry import Array, fit_within, resized
+from sceneparse.core.geometry import Array, fit_within, resized, size_of
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Camera, Evidence, Solution, Surface
 from sceneparse.core.settings import positive
@@ -37,7 +37,16 @@ if TYPE_CHECKING:
     from sceneparse.export.rendering import Diagram
 
 Frame = Literal["camera", "room"]
-_RECOMPUTED = "image", "labels", "normals", "depth", "confidence", "room", "_masks"  # too large to pickle
+_RECOMPUTED = (
+    "image",
+    "labels",
+    "normals",
+    "depth",
+    "confidence",
+    "evidence",
+    "room",
+    "_masks",
+)  # too large to pickle
 
 
 class Scene:
@@ -49,7 +58,6 @@ class Scene:
     Attributes:
         camera: intrinsics, pose and vanishing points.
         size: the photo's width and height, after its EXIF orientation.
-        evidence: the dense maps that the parse was made from, at their working resolution.
         reliability: 0 to 1. It ranks parses by their expected error, and is not a probability.
         doubts: a sentence for each reason not to trust the parse, with what would help. There is one
             whenever `reliability` is under 0.35.
@@ -68,7 +76,6 @@ class Scene:
         self._analysis = Analysis(parsed)
         self.camera: Camera = parsed.camera
         self.size: tuple[int, int] = parsed.size
-        self.evidence: Evidence = parsed.evidence
         self.reliability: float = parsed.reliability
         self.doubts: tuple[str, ...] = parsed.doubts
         self.scale_error: float = parsed.scale_error
@@ -152,6 +159,18 @@ class Scene:
             (720, 960, 3)
         """
         return self._photo.pixels() if self._photo else None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The dense maps that the parse was made from, all at the size of the finest.
+
+        Example:
+            >>> scene.evidence.normals.shape, scene.evidence.classes.shape
+            ((216, 288, 3), (216, 288, 24))
+        """
+        evidence = self._parsed.evidence
+        sizes = {size_of(array) for array in evidence.maps().values()}
+        return evidence if len(sizes) == 1 else evidence.resized(max(sizes))
 
     @cached_property
     def labels(self) -> Array:

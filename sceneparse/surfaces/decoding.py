@@ -30,7 +30,7 @@ from sceneparse.surfaces.joint import solve_jointly
 from sceneparse.surfaces.planes import Planes, fit_planes
 from sceneparse.surfaces.roles import assign_roles
 
-_PIXELS, _SIMPLIFIED = 480 * 360, 1.1  # outlines are drawn at this size, to within so many pixels
+_FINER, _SIMPLIFIED = 10 / 3, 1.1  # outlines are drawn this much larger than the maps, to within so many pixels
 _SMALLEST_SURFACE = 0.0011  # of the photo
 _FARTHEST = 1.9  # times the evidence's greatest depth
 
@@ -38,7 +38,7 @@ _FARTHEST = 1.9  # times the evidence's greatest depth
 def decode_cells(cells: nx.Graph) -> Parsed:
     """Dissolves the active cells, solves their planes together, and closes the folds between them."""
     maps, camera, photo = (cells.graph[name] for name in ("maps", "camera", "size"))
-    size, has_depth = size_with_area(photo, _PIXELS), "depth" in maps.given
+    size, has_depth = size_with_area(photo, _FINER**2 * maps.depth.size), "depth" in maps.given
     regions = dissolve(cells, size)
     planes, roles, plane_of = _first_planes(regions, maps)
     floor = int((planes.shares * (roles == FLOOR)).argmax()) if (roles == FLOOR).any() else None
@@ -86,5 +86,7 @@ def _first_planes(regions: Dissolved, maps: Maps) -> tuple[Planes, Array, Array]
     pieces = fit_planes(labels, *kinds, maps)
     roles = assign_roles(pieces, maps)
     groups, leaders = coplanar_groups(pieces, roles, regions.edited, maps)
+    if len(leaders) == len(pieces):
+        return pieces, roles, groups
     axes, planar, edited = (values[leaders] for values in kinds)
     return fit_planes(groups[labels], axes, planar, edited, maps), roles[leaders], groups

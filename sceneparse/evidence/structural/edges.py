@@ -10,7 +10,7 @@ import numpy as np
 
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
-from sceneparse.core.geometry import Array, resized
+from sceneparse.core.geometry import Array, resized, size_of
 from sceneparse.core.model import Model
 from sceneparse.core.records import OCCLUDING, Evidence
 from sceneparse.core.settings import Settings
@@ -93,8 +93,9 @@ def structural_edges(
 def with_structural_edges(evidence: Evidence, image: Array, model: Model) -> Evidence:
     """Adds `seams`, and occlusion wherever two superpixels are probably not connected."""
     superpixels, probabilities = _classified(image, model)
+    size = evidence.size if evidence.edges is None else size_of(evidence.edges)
     apart, seams = (
-        resized(cv2.dilate(superpixels.drawn(1 - joined), np.ones((3, 3), np.uint8)), evidence.size)
+        resized(cv2.dilate(superpixels.drawn(1 - joined), np.ones((3, 3), np.uint8)), size)
         for joined in probabilities.T
     )
     edges = np.zeros((*seams.shape, 3), np.float32) if evidence.edges is None else evidence.edges.copy()

@@ -9,7 +9,6 @@ import numpy as np
 from sceneparse.core.geometry import Array, Size, resized_labels, size_of, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
-from sceneparse.evidence.maps import MAP_PIXELS
 from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import network_checksums
 from sceneparse.intake.framing import Framing
@@ -74,7 +73,7 @@ class Example:
         view = PinholeView(
             read_photo(image), Camera(K, pose, "given"), segments, evidence, Framing(size, (0, 0, *size))
         )
-        return view, targets(size_with_area(size, MAP_PIXELS))
+        return view, targets(size_with_area(size, view.detail.map_pixels))
 
 
 def _cropped(lesson: Lesson, shares: tuple[float, float], mirror: bool) -> Lesson:
