@@ -1,3 +1,3 @@
-from sceneparse.cli import main
+from sceneparse.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

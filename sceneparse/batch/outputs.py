@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sceneparse.batch.receipts import Place
 from sceneparse.core.errors import InputError, SceneParseError
 from sceneparse.core.settings import Settings
+from sceneparse.core.threads import meanwhile
 from sceneparse.core.version import VERSION
 
 if TYPE_CHECKING:
@@ -80,11 +82,8 @@ def _run(job: Job, threads: int) -> Report:
     ):
         return Report(job.place, receipt["summary"], tuple(receipt["doubts"]), skipped=True)
     scene = _parse(job, threads)
-    contents = {
-        suffix: content.encode() if isinstance(content, str) else content
-        for wanted in options.suffixes
-        for suffix, content in _contents(scene, wanted, job)
-    }
+    files = (file for wanted in options.suffixes for file in _contents(scene, wanted, job))
+    contents = {suffix: data.encode() if isinstance(data, str) else data for suffix, data in files}
     summary = _summary(scene)
     place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, doubts=scene.doubts)
     return Report(place, summary, scene.doubts)
@@ -103,9 +102,10 @@ def _scene_key(job: Job) -> str:
 
 
 def _parse(job: Job, threads: int) -> "Scene":
+    from sceneparse.core.model import Model
+    from sceneparse.evidence.network import load_network
     from sceneparse.intake.known import checked_known
     from sceneparse.photo import read_depth, read_photo
-    from sceneparse.pipeline import parse_photo
 
     options = job.options
     settings = Settings(threads=threads, provider=options.provider, check_inputs=options.check_inputs)
@@ -119,6 +119,10 @@ def _parse(job: Job, threads: int) -> "Scene":
         depth = read_depth(job.depth, options.depth_scale) if job.depth else None
         camera = options.intrinsics, options.fov, options.distortion
         known = checked_known(photo.size, *camera, options.up, options.camera_height, depth, options.lens)
+        if options.evidence == "network":  # loading and importing each take half a second, and can share it
+            meanwhile(partial(load_network, Model.open(options.model), settings), threads)
+        from sceneparse.pipeline import parse_photo
+
         scene = parse_photo(photo, known, options.detail, options.evidence, options.model, settings)
         return scene.rescaled(ceiling_height=options.ceiling_height) if options.ceiling_height else scene
     except SceneParseError as error:

@@ -46,7 +46,7 @@ class Lens:
     source: str
     error: float = 0.0
     doubts: tuple[str, ...] = ()
-    frames: Array | None = None  # (n, 3, 3): the room's axes under the hypotheses that were weighed
+    frames: Array | None = None  # (n, 3, 3): rough axes of the room, if finding the lens gave some
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,11 @@ class Belief:
         zooms = self.lenses[:, 0]
         return float(np.sqrt(self.weights @ ((zooms - self.weights @ zooms) ** 2 + self.errors**2)))
 
+    def frames_for(self, K: Array) -> Array:
+        """The room's axes under the three likeliest hypotheses with about that focal length."""
+        misfits = (self.lenses[:, 0] - np.log(K[0, 0] / self.guess[0, 0])) / self.errors
+        return self.frames[np.argsort(np.log1p(misfits**2) - np.log(self.weights + 1e-30))[:3]]
+
     def density(self, focals: Array) -> Array:
         """Of each focal length's logarithm, with Student's tails."""
         off = (np.log(focals / self.guess[0, 0])[..., None] - self.lenses[:, 0]) / self.errors
@@ -90,8 +95,10 @@ def choose_lens(seen: Observations, guess: Array, tags: Sequence[Array], size: S
             tag[:2, 2] = K[:2, 2]
         if odds < 1.5:
             widths = np.degrees(2 * np.arctan(size[0] / 2 / np.array([tag[0, 0], K[0, 0]])))
-            return Lens(tag, "exif", 0.03, (_STALE_DOUBT.format(*widths),) * bool(odds > 0.6), belief.frames)
-    return Lens(K, "estimated", belief.error, (_LOOSE_DOUBT,) * (belief.error > LOOSE), belief.frames)
+            return Lens(
+                tag, "exif", 0.03, (_STALE_DOUBT.format(*widths),) * bool(odds > 0.6), belief.frames_for(tag)
+            )
+    return Lens(K, "estimated", belief.error, (_LOOSE_DOUBT,) * (belief.error > LOOSE), belief.frames_for(K))
 
 
 def fit_lens(seen: Observations, guess: Array, size: Size, may_shift: bool = True) -> Belief:

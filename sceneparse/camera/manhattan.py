@@ -122,14 +122,14 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         pulls = (line_votes * line_fits / (line_fits + OUTLIER) / spread**2)[:, None] * (
             np.abs(sines) == least[:, None]
         )
-        turning = (x * lines[2] + y * lines[3]) / (x * x + y * y + 1e-12) ** 1.5
+        squares = x * x + y * y + 1e-12
+        turning = (x * lines[2] + y * lines[3]) / (squares * np.sqrt(squares))
         slopes = np.stack([y, -x, x * lines[1] - y * lines[0]], -2) * turning[:, :, None]
         by_lines = _normal_equations(points, slopes, sines, pulls)
 
         # Each normal is square to the two axes that it is not along.
         cosines, spread = axes[:, 0] @ seen.normals.T, NORMAL_RADIANS * blur**0.3
-        squares = cosines**2
-        most = squares.max(1)
+        most = (squares := cosines**2).max(1)
         normal_fits = np.exp(-0.5 * (1 - most) / spread**2)
         pulls = NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER) / spread**2
         by_normals = _normal_equations(axes, seen.normals.T, cosines, pulls[:, None] * (squares < most[:, None]))

@@ -32,11 +32,11 @@ class Fragments:
 
 
 def find_fragments(
-    maps: Maps, evidence: Evidence, image: Array, pencils: list[Array], affinity: Affinity
+    maps: Maps, evidence: Evidence, image: Array, pencils: list[Array], affinity: Affinity, stride: int = 1
 ) -> Fragments:
     pixels, steps = pixel_sums(maps), step_sums(maps)
     patches = find_patches(steps, maps)
-    merged = fragments_of(Regions.of(patches, patches.max() + 1, pixels, steps), affinity)
+    merged = fragments_of(Regions.of(patches, patches.max() + 1, pixels, steps), affinity, stride)
     fine = sharpened(patches, merged, evidence, image, maps)
     size = size_of(fine)
     borders = _on_rays(

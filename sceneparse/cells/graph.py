@@ -83,8 +83,8 @@ def cell_graph(
     else:
         pair, region, relation = (Perceptron(model.arrays(POTENTIALS), name) for name in JUDGES)
         affinity = partial(affinities, maps=maps, judge=pair)
-        fragments = find_fragments(maps, evidence, photo.working, pencils, affinity)
-        members, likely = region_pool(fragments.regions, affinity)
+        fragments = find_fragments(maps, evidence, photo.working, pencils, affinity, detail.merging_stride)
+        members, likely = region_pool(fragments.regions, affinity, detail.merging_stride)
         candidates = best_candidates(
             members, fragments.regions, likely, maps, region, settings.free_cells is not False
         )

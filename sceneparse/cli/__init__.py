@@ -1,5 +1,6 @@
 """The `sceneparse` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -10,8 +11,17 @@ from contextlib import contextmanager
 
 from sceneparse.core.errors import SceneParseError
 
+_YOUNG_OBJECTS = 200_000
 _TRAINING = ("torch", "onnx", "sklearn", "matplotlib", "charset_normalizer", "mitsuba", "pyoidn", "embreex")
 _EXTRAS = dict.fromkeys(_TRAINING, "train") | dict.fromkeys(("dask", "distributed"), "dask")
+
+
+def program() -> int:
+    """`main` for a process of its own, which would spend a fifth of its time collecting what imports create."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import binary_erosion, find_objects, map_coordinates
 
-from sceneparse.core.geometry import Array, Size, resized, scaling, size_of, transformed, unit
+from sceneparse.core.geometry import Array, Size, pixel_rays, resized, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import nearest_filled, rasterized
 from sceneparse.core.records import Role, Surface
@@ -19,6 +19,8 @@ def label_map(parsed: Parsed, size: Size) -> Array:
 
 def ray_map(parsed: Parsed, size: Size) -> Array:
     """(height, width, 3) float32: the ray, with z = 1, of each pixel of the photo resized to `size`."""
+    if parsed.camera.distortion is None:
+        return pixel_rays(scaling(parsed.size, size) @ parsed.camera.K, size)
     x, y = _ray_components(parsed, size)
     return np.dstack([x, y, np.ones_like(x)])
 

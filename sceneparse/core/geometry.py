@@ -66,7 +66,7 @@ def resized_labels(labels: Array, size: Size) -> Array:
     columns, rows = (
         ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(size_of(labels), size, strict=True)
     )
-    return labels[rows][:, columns]
+    return labels.take(rows, 0).take(columns, 1)
 
 
 def scaling(old: Size, new: Size) -> Array:
@@ -98,8 +98,8 @@ def rays_through(K: Array, pixels: ArrayLike) -> Array:
 def pixel_rays(K: Array, size: Size) -> Array:
     """(height, width, 3) float32: the ray of every pixel, with z = 1."""
     inverse = np.linalg.inv(K).astype(np.float32)
-    columns, rows = (np.arange(n, dtype=np.float32)[:, None] for n in size)
-    return (columns * inverse[:, 0] + inverse[:, 2])[None] + (rows * inverse[:, 1])[:, None]
+    columns, rows = (np.arange(n, dtype=np.float32) for n in size)
+    return cv2.merge([(columns * across + offset) + rows[:, None] * down for across, down, offset in inverse])
 
 
 def centred_intrinsics(focal: float, size: Size) -> Array:
@@ -116,6 +116,8 @@ def sums_by_label(labels: Array, values: Array, count: int) -> Array:
     columns = values.reshape(flat.size, -1 if flat.size else prod(values.shape[labels.ndim :]))
     if columns.shape[1] < 4:
         return np.stack([np.bincount(flat, column, count) for column in columns.T], -1)
+    if count * flat.size < 20_000:  # making a sparse matrix would take longer than this
+        return (np.arange(count)[:, None] == flat).astype(np.result_type(columns, np.float32)) @ columns
     ones = np.ones(flat.size, np.result_type(columns, np.float32))
     return sparse.csc_array((ones, flat, np.arange(flat.size + 1)), (count, flat.size)) @ columns
 

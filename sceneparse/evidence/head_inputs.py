@@ -17,9 +17,8 @@ def size_at(size: Size, per_patch: int) -> Size:
 
 def standardized(images: Array) -> Array:
     """Float (..., height, width, 3) arrays or tensors, from 0 to 255, without their exposure and colour cast."""
-    pixels = images.reshape(*images.shape[:-3], 1, -1, 3)
-    means = pixels.mean(-2)[..., None, :]
-    variances = (pixels**2).mean((-2, -1))[..., None, None] - means.mean(-1)[..., None] ** 2
+    means = images.mean(-3).mean(-2)[..., None, None, :]
+    variances = (images**2).mean((-3, -2, -1))[..., None, None, None] - means.mean(-1)[..., None] ** 2
     return (images - means) / (abs(variances) ** 0.5 + 10)
 
 

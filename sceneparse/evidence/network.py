@@ -105,6 +105,12 @@ class _Network:
     decoder: _Graph | None  # a format-1 model has none
 
 
+def load_network(model: Model, settings: Settings) -> _Network:
+    """It is kept for later parses."""
+    with _LOADING:
+        return _network(model.holder_of(HEAD), settings.threads, settings.provider)
+
+
 @lru_cache(2)
 def _network(model: Model, threads: int, provider: str) -> _Network:
     half = max(1, thread_count(threads) // 2)  # the head and the decoder run side by side
@@ -117,9 +123,7 @@ class NetworkSource:
     """Encodes and decodes the photo once. Only the head knows the camera, and it is cheap to run again."""
 
     def __init__(self, photo: Photo, model: Model, settings: Settings, detail: Detail = FINE) -> None:
-        self._model = model.holder_of(HEAD)
-        with _LOADING:
-            self._network = _network(self._model, settings.threads, settings.provider)
+        self._model, self._network = model.holder_of(HEAD), load_network(model, settings)
         columns, rows = size_with_area(photo.size, detail.patches)
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)

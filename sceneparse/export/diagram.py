@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from graphviz import escape
-from scipy.optimize import linear_sum_assignment
 
 from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
@@ -92,9 +91,8 @@ def _spread(places: Array, groups: list[list[int]]) -> Array:
         columns = int(np.ceil(len(members) ** 0.5))
         rows = -(-len(members) // columns)
         slots = (np.indices((columns, rows)).reshape(2, -1).T - (np.array([columns, rows]) - 1) / 2) * _PITCH
-        own = places[members] - places[members].mean(0)
-        own *= np.abs(slots).max(0) / np.abs(own).max(0).clip(1e-6)
-        offsets[members] = slots[linear_sum_assignment(np.square(own[:, None] - slots).sum(-1))[1]]
+        column = places[members, 0].argsort().argsort() // rows
+        offsets[np.take(members, np.lexsort((places[members, 1], column)))] = slots[: len(members)]
         halves.append((_PITCH * (columns, rows) + _CLEARANCE * (1, 1 if len(members) > 1 else -0.3)) / 2)
     centres = np.array([places[members].mean(0) for members in groups]) + np.arange(len(groups))[:, None] * 1e-4
     needed = np.array(halves)[:, None] + np.array(halves)

@@ -38,10 +38,10 @@ def affinities(regions: Regions, maps: Maps, judge: Callable[[Array], Array]) ->
     return small, large, np.where(regions.inside.are_apart(small, large), -np.inf, expit(judge(features)[:, 0]))
 
 
-def fragments_of(patches: Regions, affinity: Affinity) -> Array:
-    """Each patch's fragment: a region that is almost all within one surface."""
+def fragments_of(patches: Regions, affinity: Affinity, stride: int = 1) -> Array:
+    """Each patch's fragment: a region that is almost all within one surface. `stride` skips rounds."""
     regions, fragments, percent = patches, np.arange(len(patches)), patches.inside.counts.sum() / 100
-    for risk in _RISKS:
+    for risk in _RISKS[stride - 1 :: stride]:
         small, large, likely = affinity(regions)
         allowed = regions.inside.counts[small] * (1 - likely) < risk * percent
         groups = _joined(len(regions), small[allowed], large[allowed], likely[allowed])
@@ -49,14 +49,14 @@ def fragments_of(patches: Regions, affinity: Affinity) -> Array:
     return fragments
 
 
-def region_pool(fragments: Regions, affinity: Affinity) -> tuple[Array, Array]:
+def region_pool(fragments: Regions, affinity: Affinity, stride: int = 1) -> tuple[Array, Array]:
     """(regions, fragments) booleans: overlapping unions of fragments, which start with each one alone.
 
     Also the affinity of each pair of fragments.
     """
     regions, members = fragments, np.eye(len(fragments), dtype=bool)
     pool, history = [members], []
-    for threshold in _THRESHOLDS:
+    for threshold in _THRESHOLDS[::stride]:
         small, large, likely = affinity(regions)
         proposed, allowed = likely > _RUNNER_UP * threshold, likely > threshold
         groups = _joined(len(regions), small[allowed], large[allowed], likely[allowed])

@@ -16,6 +16,7 @@ from sceneparse.evidence.maps import Maps
 
 FEATURES = ("role", "floor under clutter", "wall behind clutter", "normal", "bare normal", "lines", "bare lines")
 _CANDIDATES, _KEPT = 256, 10
+_SAMPLED = 1 / 52  # of the pixels of the maps
 _FACE_ROLES = [WALL, CEILING, WALL, WALL, FLOOR, WALL]  # the faces toward +x, +y, +z, -x, -y, -z
 
 
@@ -44,7 +45,7 @@ def _faces(directions: Array, boxes: Array) -> Array:
 
 def box_features(maps: Maps, lines: Lines, orientations: Array) -> tuple[Array, Array]:
     """Each box's face for every pixel of a small map, and its `FEATURES`."""
-    size = size_with_area(maps.size, 300)
+    size = size_with_area(maps.size, _SAMPLED * maps.depth.size)
     faces = _faces(resized(maps.directions, size), _boxes())
     roles = resized(maps.roles, size)
     clutter = roles[..., OBJECT, None]
@@ -59,8 +60,8 @@ def box_features(maps: Maps, lines: Lines, orientations: Array) -> tuple[Array, 
         crossing,
         crossing * (1 - clutter),
     ]
-    chosen = np.eye(6, dtype=np.float32)[faces].reshape(len(faces), -1)
-    return faces, chosen @ np.stack(agreement, -1).reshape(-1, len(FEATURES)) / faces[0].size
+    chosen = np.eye(6, dtype=np.float32).take(faces, 0).reshape(len(faces), -1)
+    return faces, chosen @ np.stack(agreement, -1, dtype=np.float32).reshape(-1, len(FEATURES)) / faces[0].size
 
 
 def room_orientations(maps: Maps, lines: Lines, orientations: Array, ranker: Array) -> Array:

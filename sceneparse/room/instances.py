@@ -21,7 +21,7 @@ from sceneparse.room.samples import Samples
 _THINGS = slice(CHANNEL[CATEGORIES[0]], CHANNEL[CATEGORIES[-1]] + 1)
 _SAME_PIECE = 1.5
 _CLASS_WEIGHT = 1.6  # so that pixels that are sure of two categories are further apart than those
-_SEEDS = 400
+_SEEDS = 250
 _SPECK, _SMALLEST = 2e-4, 1.2e-3  # a piece, and an object, in whole photos
 _MOST_PIECES = 200
 _COMPASS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)

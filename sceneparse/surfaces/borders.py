@@ -14,13 +14,14 @@ from sceneparse.evidence.maps import Maps
 from sceneparse.surfaces.dissolving import Relations
 
 NO_EDGE = -1
+_KINDS = tuple(Kind)
 TOUCHING = 0.05  # the greatest relative step in depth across a border that joins two planes
 _PARALLEL = np.cos(np.radians(15))
 
 
 def relations_along(sides: Array, relations: Relations) -> tuple[Array, Array]:
     """For each pair of regions: the index of its `Kind` or `NO_EDGE`, and the side that is in front or -1."""
-    known = {pair: (list(Kind).index(k), -1 if f is None else pair.index(f)) for pair, (k, f) in relations.items()}
+    known = {pair: (_KINDS.index(k), -1 if f is None else pair.index(f)) for pair, (k, f) in relations.items()}
     kinds, fronts = np.array([known.get((a, b), (NO_EDGE, -1)) for a, b in sides.tolist()], int).reshape(-1, 2).T
     return kinds, fronts
 
@@ -65,9 +66,9 @@ def _records(shared: Segments, kinds: Array, fronts: Array, confidences: Array) 
     pieces = shapely.multilinestrings(shapely.linestrings(shared.ends[order]), indices=group[order])
     lines, owners = shapely.get_parts(shapely.line_merge(pieces), return_index=True)
     sureness = (np.bincount(group, confidences * lengths) / np.bincount(group, lengths)).tolist()
-    borders, names = defaultdict(list), list(Kind)
+    borders = defaultdict(list)
     for index in np.argsort(-shapely.length(lines), kind="stable"):
         *pair, kind, side = keys[owners[index]].tolist()
         front = pair[side] if kind == OCCLUDING else None
-        borders[tuple(pair)].append(Border(names[kind], front, lines[index], sureness[owners[index]]))
+        borders[tuple(pair)].append(Border(_KINDS[kind], front, lines[index], sureness[owners[index]]))
     return {pair: tuple(found) for pair, found in sorted(borders.items())}

@@ -1,10 +1,10 @@
 """The `Surface` record of each polygon."""
 
 import numpy as np
-import shapely
 from scipy import ndimage
 
 from sceneparse.core.geometry import Array, Size, dot, means_by_label, rays_through, sums_by_label, unit
+from sceneparse.core.raster import ring_edges
 from sceneparse.core.records import Facing, Role, Surface
 from sceneparse.evidence.maps import Maps
 from sceneparse.surfaces.planes import Planes
@@ -25,7 +25,7 @@ def describe(
     """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the size of the maps."""
     count, K, rays, photo_K = len(polygons), maps.K, maps.rays, maps.intrinsics(photo)
     normals, offsets, planar = planes.normals[owners], planes.offsets[owners], planes.planar[owners]
-    areas = np.array([_area(*surface, photo_K) for surface in zip(polygons, planes.p[owners], strict=True)])
+    areas = _areas(polygons, planes.p[owners], photo_K)
     shares, residuals = np.zeros(count), np.zeros(count)
     if "depth" in maps.given:
         slant = np.abs(dot(maps.normals, rays)).clip(0.2)
@@ -64,15 +64,11 @@ def facing_of(normal: Array) -> Facing:
     return list(Facing)[cosines.argmax()] if cosines.max() >= _ALIGNED else Facing.OBLIQUE
 
 
-def _area(polygon: shapely.Polygon, p: Array, K: Array) -> float:
-    """The shadow of the lifted polygon along the coordinate that the plane faces most, less its slant."""
-    steepest = np.abs(p).argmax()
-
-    def shadow(pixels: Array) -> Array:
-        rays = rays_through(K, pixels)
-        return np.delete(rays / (rays @ p)[:, None], steepest, 1)
-
-    return shapely.transform(polygon, shadow).area / abs(unit(p)[steepest])
+def _areas(polygons: Array, p: Array, K: Array) -> Array:
+    """Of each polygon lifted onto its plane, by the shoelace formula in space."""
+    *pixels, owners = ring_edges(polygons)
+    starts, ends = (rays / dot(rays, p[owners])[:, None] for rays in rays_through(K, np.array(pixels)))
+    return np.abs(np.bincount(owners, dot(np.cross(starts, ends), unit(p)[owners]), len(polygons))) / 2
 
 
 def _interior(labels: Array) -> Array:

@@ -25,7 +25,6 @@ from sceneparse.learn.network.optimizing import Optimizer
 from sceneparse.learn.network.schedule import Schedule
 
 TEACHER, TEACHER_REVISION = "facebook/dinov2-large", "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c"
-_RATE, _ADAPTING_RATE = 2.5e-3, 4e-4  # of a new head and decoder, and of ones that are continued
 _ENCODER_RATE, _TEACHER_RATE = 8e-5, 4e-5
 _TEACHER_FROZEN = 0.05  # of its steps
 
@@ -72,25 +71,28 @@ def fit_network(
                 load_file(hf_hub_download(TEACHER, CHECKPOINT, revision=TEACHER_REVISION)), sample.images
             )
             steps, path = planned([], schedule.teacher), folder / f"teacher-{key()}.pt"
-            optimizer = Optimizer(teacher, _RATE, _TEACHER_RATE, len(steps))
+            optimizer = Optimizer(teacher, (), _TEACHER_RATE, len(steps))
             descend(teacher, optimizer, steps, round(_TEACHER_FROZEN * len(steps)), None, path)
 
         network = Network(encoder_checkpoint(start) if start else read_checkpoint(), sample.images)
-        known = {
-            part: module
-            for part, module in ((HEAD, network.head), (DECODER, network.decoder))
-            if start and start.has(part)
-        }
-        for part, module in known.items():
-            assert start
-            restore(module, start.read(part))
+        continued = _restored(network, start) if start else []
         views = schedule.frozen + schedule.tuned
         # The teacher labels some frames too: other views of them than it was fitted on.
         steps = planned([*photos, *real[:: 3 if photos else 1]] if teacher else [], views)
         path = folder / f"network-{key(schedule, [p.name for p in photos], start and start.checksums)}.pt"
-        optimizer = Optimizer(network, _ADAPTING_RATE if DECODER in known else _RATE, _ENCODER_RATE, len(steps))
+        optimizer = Optimizer(network, continued, _ENCODER_RATE, len(steps))
         descend(network, optimizer, steps, round(len(steps) * schedule.frozen / views), teacher, path)
         return parts_of(network, sample)
+
+
+def _restored(network: Network, start: Model) -> list[torch.nn.Module]:
+    """Those of the head and the decoder that `start` has, now with its weights."""
+    modules = {
+        part: module for part, module in ((HEAD, network.head), (DECODER, network.decoder)) if start.has(part)
+    }
+    for part, module in modules.items():
+        restore(module, start.read(part))
+    return list(modules.values())
 
 
 @torch.no_grad()

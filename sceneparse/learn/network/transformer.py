@@ -46,7 +46,7 @@ class Transformer(nn.Module):
         x = functional.pad(patches.flatten(2).mT, (0, 0, 1, 0)) + self._positions((columns, rows), images.device)
         taps = []
         for number, block in enumerate(self.blocks):
-            tuning = self.training and block["norm1/weight"].requires_grad
+            tuning = self.training and torch.is_grad_enabled() and block["norm1/weight"].requires_grad
             x = _block(block, x, _MOST_DROPPED * tuning * (number + 1) / len(self.blocks))
             if number in tapped_blocks(len(self.blocks)):
                 taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
