@@ -10,9 +10,9 @@ import sceneparse
 from sceneparse.camera.lens import fit_lens
 from sceneparse.camera.manhattan import fit_axes, observe
 from sceneparse.camera.segments import detect_segments
-from sceneparse.core.geometry import scaling, size_of
+from sceneparse.core.geometry import resized, scaling, size_of
 from sceneparse.core.model import Model
-from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.network import NetworkSource, load_network
 from sceneparse.evidence.primitives.source import PrimitivesSource
 from sceneparse.photo import read_photo
 from sceneparse.pipeline import Origin, cells_of
@@ -30,15 +30,16 @@ def test_read(timed, photos):
 
 
 def test_encoder(timed, view):
-    timed(lambda: NetworkSource(view.photo, Model.open(), SETTINGS))
+    encoder, image = load_network(Model.open(), SETTINGS).encoder, resized(view.photo.working, (336, 252))
+    timed(lambda: encoder(image))
 
 
 def test_head(timed, view):
     timed(NetworkSource(view.photo, Model.open(), SETTINGS).guess)
 
 
-def test_head_and_decoder(timed, view):
-    timed(partial(NetworkSource(view.photo, Model.open(), SETTINGS), view.camera.K))
+def test_whole_network(timed, view):
+    timed(lambda: NetworkSource(view.photo, Model.open(), SETTINGS)(view.camera.K))
 
 
 def test_primitives(timed, view):

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from boxes.raycast import render
+from boxes.rooms import box_room, looking, random_pose, random_room
+from boxes.solids import Solid
 from PIL import Image
 
 import sceneparse
 from sceneparse.core.geometry import centred_intrinsics, focal_for_fov, project
+from sceneparse.learn.furnished import materials
 from sceneparse.learn.reference import Reference
-from sceneparse.learn.rendering import materials
-from sceneparse.learn.rendering.raycast import render
-from sceneparse.learn.rendering.rooms import box_room, looking, random_pose, random_room
-from sceneparse.learn.rendering.solids import Solid
 
 
 @dataclass(frozen=True)

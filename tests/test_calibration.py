@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+from boxes.rooms import looking
 from PIL import ExifTags, Image
 from rooms import CORNER_POSE, bare_room, show
 
@@ -12,7 +13,6 @@ import sceneparse
 from sceneparse import Distortion, InputError, read_calibration
 from sceneparse.camera.intrinsics import acceptable, checked_intrinsics
 from sceneparse.cli import main
-from sceneparse.learn.rendering.rooms import looking
 from sceneparse.photo.exif import exif_focals, heif_intrinsics
 
 K = np.array([[312.5, 0, 239.5], [0, 313, 180], [0, 0, 1]])

@@ -2,13 +2,13 @@ import io
 
 import numpy as np
 import pytest
+from boxes.rooms import looking
 from PIL import ExifTags, Image
 from rooms import CORNER_POSE, bare_room, box, show, with_solids
 
 import sceneparse
 from sceneparse.camera.axes import room_axes
 from sceneparse.core.geometry import centred_intrinsics
-from sceneparse.learn.rendering.rooms import looking
 
 
 def axis_error(scene, shown):

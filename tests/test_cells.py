@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+from boxes.rooms import looking
 from rooms import bare_room, furnished, show
 
 import sceneparse
@@ -10,7 +11,6 @@ from sceneparse.cells.overlaps import exclusive_pairs
 from sceneparse.core.geometry import dot, rays_through, unit
 from sceneparse.core.model import Model
 from sceneparse.core.outlines import shared_borders
-from sceneparse.learn.rendering.rooms import looking
 from sceneparse.pipeline import cells_of
 
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from boxes.rooms import looking
 from PIL import Image
 from rooms import box, furnished, show, with_solids
 
@@ -12,7 +13,6 @@ from sceneparse.cli import main
 from sceneparse.core.geometry import project
 from sceneparse.core.records import DOUBTFUL
 from sceneparse.learn.dataset import Frame
-from sceneparse.learn.rendering.rooms import looking
 from sceneparse.photo.depth import checked_depth
 
 

@@ -4,6 +4,7 @@ from PIL import Image
 from rooms import furnished
 
 import sceneparse
+from sceneparse.core.detail import FINE, QUICK
 from sceneparse.core.model import Model
 from sceneparse.evidence.framing import read_framing
 from sceneparse.evidence.network import NetworkSource
@@ -13,7 +14,7 @@ from sceneparse.photo import read_photo
 
 def framing_of(image, quick=True):
     return NetworkSource(
-        read_photo(np.ascontiguousarray(image)), Model.open(), sceneparse.Settings(), quick
+        read_photo(np.ascontiguousarray(image)), Model.open(), sceneparse.Settings(), QUICK if quick else FINE
     ).framing()
 
 

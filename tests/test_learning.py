@@ -3,21 +3,17 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from rooms import furnished, write_frames
+from rooms import write_frames
 
 import sceneparse
 from sceneparse.cli import main
-from sceneparse.core.geometry import degrees_between, dot, pixel_rays, resized, size_of
-from sceneparse.core.model import SHIPPED, Model
+from sceneparse.core.geometry import degrees_between
+from sceneparse.core.model import Model
 from sceneparse.evidence.depth_normals import normals_from_depth
 from sceneparse.evidence.depth_planes import planes_from_depth
-from sceneparse.evidence.encoder import Encoder, read_checkpoint
 from sceneparse.learn import primitives, weights
 from sceneparse.learn.dataset import read_frames, split
 from sceneparse.learn.metrics import covering
-from sceneparse.learn.network.lessons import Lesson, frame_lesson
-from sceneparse.learn.network.views import mirrored, random_camera, warp_targets
-from sceneparse.learn.potentials import examples
 from sceneparse.learn.scale import best_factor
 
 
@@ -44,17 +40,6 @@ def test_half_discs_tell_convex_from_concave_from_occluding(room):
         column, row = np.rint(room.pixel(*point)).astype(int)
         nearby = room.truth.edges[row - 2 : row + 3, column - 2 : column + 3].max((0, 1))
         assert nearby[kind] > 0.7 and np.delete(nearby, kind).max() < 0.2
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_turned_or_mirrored_view_keeps_the_floor_one_plane(data, tmp_path, seed):
-    lesson, size = Lesson(**np.load(frame_lesson(read_frames(data)[seed], tmp_path))), (168, 126)
-    turn, K = random_camera(lesson.K, size_of(lesson.image), size, np.random.default_rng(seed))
-    turn, K = mirrored(turn, K, size) if seed % 2 else (turn, K)
-    targets = warp_targets(lesson, turn, K, size)
-    offsets = -dot(targets["normals"], pixel_rays(K, size) * targets["depth"][..., None])
-    floor = (targets["labels"] == 1) & (targets["planarity"] == 1)
-    assert np.median(np.abs(offsets[floor] - furnished(seed, (320, 240)).pose[1, 3])) < 0.02
 
 
 SAVED = {
@@ -136,38 +121,6 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     scene = sceneparse.parse(room.image, intrinsics=room.K, evidence="primitives", model=tmp_path / "a")
     assert scene.cells.graph["weights"]["room"] in (0.5, 1)
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
-
-
-def test_the_network_trains_continues_from_a_model_and_parses(data, room, predicted, tmp_path, monkeypatch):
-    pytest.importorskip("torch", reason='needs the "train" extra')
-    monkeypatch.setattr(weights, "STAGES", {"network": ()})
-    monkeypatch.setattr(examples, "VIEWS", 2)
-
-    def train(name, *options):
-        words = ["train", data, "-o", tmp_path / name, "--parts", "network", "--rounds", "1x1", "--jobs", "1"]
-        assert main([*map(str, words), *options]) == 0
-        return sceneparse.parse(room.image, intrinsics=room.K, model=tmp_path / name).evidence
-
-    fresh, continued = train("fresh", "--tune", "0"), train("continued", "--tune", "1", "--init", str(SHIPPED))
-    assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
-    assert fresh.classes.shape == continued.classes.shape == (216, 288, 24)
-    errors = [
-        np.median(degrees_between(e.normals, resized(room.truth.normals, e.size))) for e in (fresh, continued)
-    ]
-    assert errors[1] < 6 < errors[0]
-    tunings = [
-        Model.open(folder).arrays("tuning") for folder in (tmp_path / "fresh", tmp_path / "continued", None)
-    ]
-    assert not tunings[0] and any((array != tunings[2][name]).any() for name, array in tunings[1].items())
-
-
-def test_the_encoder_in_torch_is_the_encoder_in_onnx(room):
-    pytest.importorskip("torch", reason='needs the "train" extra')
-    from sceneparse.learn.network.transformer import Transformer
-
-    image, checkpoint = resized(room.image, (112, 84)), read_checkpoint()
-    features = Transformer(checkpoint)(image[None]).detach().numpy()
-    assert np.corrcoef(features.ravel(), Encoder(checkpoint, 1)(image).ravel())[0, 1] > 0.97
 
 
 def test_evaluate_writes_tables_and_plots(data, tmp_path):

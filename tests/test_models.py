@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import sceneparse
+from sceneparse.core.detail import QUICK
 from sceneparse.core.geometry import resized
 from sceneparse.core.model import SHIPPED, Model, save_part, start_folder
 from sceneparse.evidence.encoder import FEATURES, PATCH, Encoder, read_checkpoint
@@ -108,7 +109,7 @@ WRONG_PARTS = {
 def test_a_wrong_network_with_a_right_checksum_is_named(room, tmp_path, name, content):
     save_part(format_1_folder(tmp_path, "head.onnx", tiny_head()), name, content, "")
     with pytest.raises(sceneparse.ModelError, match=re.escape(str(tmp_path / name))):
-        source = NetworkSource(read_photo(room.image), Model.open(tmp_path), sceneparse.Settings(), quick=True)
+        source = NetworkSource(read_photo(room.image), Model.open(tmp_path), sceneparse.Settings(), QUICK)
         source(room.K), source.framing()
 
 

@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import shapely
+from boxes.rooms import looking
+from boxes.solids import Face
 from furnished import CABINET, EVERYTHING, TABLE, on_plan, parse_room
 from rooms import CORNER_POSE, bare_room, furnished
 
@@ -13,8 +15,6 @@ from sceneparse.core.classes import CHANNEL
 from sceneparse.core.distortion import Distortion
 from sceneparse.core.geometry import transformed, unit
 from sceneparse.core.records import CEILING, WALL
-from sceneparse.learn.rendering.rooms import looking
-from sceneparse.learn.rendering.solids import Face
 from sceneparse.room.polygons import filled, traced
 from sceneparse.room.scale import heights, with_estimated_scale
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import shapely
+from boxes.rooms import looking
 from rooms import CORNER_POSE, box, show, with_solids
 
 import sceneparse
 from sceneparse.core.geometry import degrees_between, resized, transformed
-from sceneparse.learn.rendering.rooms import looking
 
 POINTS = {
     "floor": (0.3, 0, -0.7),

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from sceneparse import ModelError, Settings
 from sceneparse.core.model import Model
-from sceneparse.core.threads import limited_to
+from sceneparse.core.threads import limited_blas
 from sceneparse.evidence.runtime import start_session
 
 
@@ -38,9 +38,9 @@ def test_one_thread_caps_opencv_and_blas_during_a_parse_only(room, two_threads):
 
 
 def test_limits_that_overlap_end_with_the_last(two_threads):
-    first, second = limited_to(1), limited_to(1)
+    first, second = limited_blas(1), limited_blas(1)
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    assert native_threads() == (1, 1)
+    assert native_threads() == (2, 1)
     second.__exit__(None, None, None)
     assert native_threads() == (2, 2)
 

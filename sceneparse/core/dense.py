@@ -109,7 +109,7 @@ def _clutter_inverse_depth(parsed: Parsed, surface: Surface) -> Array:
     """The evidence's, less the rim that blurs into the neighbours. Predicted clutter stays above the floor."""
     evidence, floor = parsed.evidence, parsed.floor
     assert evidence.depth is not None
-    own = label_map(parsed, size_of(evidence.depth)) == surface.id
+    own = parsed.depth_labels == surface.id
     core = binary_erosion(own, border_value=1)
     depth = nearest_filled(evidence.depth, ~core) if core.sum() > own.sum() / 4 else evidence.depth
     if floor is not None and evidence.measured is None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from sceneparse.core.geometry import Array, Size
+from sceneparse.core.geometry import Array, Size, size_of
+from sceneparse.core.raster import rasterized
 from sceneparse.core.records import Border, Camera, Evidence, Role, Solution, Surface
 
 UNCHECKED_SCALE_ERROR = 0.2  # of metres that nothing of a known size has corrected
@@ -32,6 +34,12 @@ class Parsed:
     def solid_surfaces(self) -> tuple[Surface, ...]:
         """All but the margins."""
         return tuple(surface for surface in self.surfaces if surface.role != Role.MARGIN)
+
+    @cached_property
+    def depth_labels(self) -> Array:
+        """The surface under each pixel of the evidence's depth."""
+        assert self.evidence.depth is not None
+        return rasterized([surface.polygon for surface in self.surfaces], self.size, size_of(self.evidence.depth))
 
     def scaled(self, factor: float) -> "Parsed":
         """The same scene with every length multiplied."""

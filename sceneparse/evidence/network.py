@@ -45,6 +45,7 @@ _FINE: Layout = {
     "classes": (*_MAP, len(CHANNEL)),
     "instances": ("few rows", "few columns", "instance"),
 }
+_CORRECTED: Layout = {"log_depth": (1,), "log_uncertainty": (1,)}
 DECODED = tuple(_FINE)
 _LOADING = threading.Lock()
 # From classes to the four roles, and to bare floor, wall or ceiling.
@@ -69,9 +70,10 @@ def encoder_checkpoint(model: Model) -> dict[str, Array]:
     return with_difference(published, tuning)
 
 
-def depth_correction(model: Model) -> float:
-    """The log of the factor that the depth of the model's own head is multiplied by."""
-    return float(model.arrays(SCALE).shaped({"log_factor": (1,)})["log_factor"][0]) if model.has(SCALE) else 0.0
+def head_corrections(model: Model) -> dict[str, float]:
+    """What is added to outputs of the model's own head, by their names."""
+    arrays = model.arrays(SCALE).shaped(_CORRECTED) if model.has(SCALE) else {}
+    return {name: float(arrays[name][0]) for name in _CORRECTED if arrays}
 
 
 class _Graph:
@@ -124,6 +126,7 @@ class NetworkSource:
 
     def __init__(self, photo: Photo, model: Model, settings: Settings, detail: Detail = FINE) -> None:
         self._model, self._network = model.holder_of(HEAD), load_network(model, settings)
+        self._corrections = head_corrections(self._model)
         columns, rows = size_with_area(photo.size, detail.patches)
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)
@@ -160,7 +163,7 @@ class NetworkSource:
     def _coarse(self, K: Array | None) -> dict[str, Array]:
         inputs = {"features": self._features, "detail": self._seen_by_head}
         out = self._network.head(inputs | camera_inputs(self._size, K))
-        return out | {"log_depth": out["log_depth"] + depth_correction(self._model)}
+        return out | {name: out[name] + change for name, change in self._corrections.items()}
 
 
 def _geometry(out: dict[str, Array]) -> Evidence:

@@ -18,7 +18,7 @@ from sceneparse.core.geometry import Array, resized, resized_labels, size_of, si
 from sceneparse.evidence.depth_edges import ORIENTATIONS
 from sceneparse.evidence.primitives.hog import WINDOW, pyramid, windows
 from sceneparse.evidence.primitives.source import PASTED_PIXELS
-from sceneparse.evidence.primitives.transfer import DETAIL, NORMALS, SIDE, clutter_features, transfer
+from sceneparse.evidence.primitives.transfer import DETAIL, NORMALS, SIDE, clutter_features, ready_bank, transfer
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.reference import Reference
@@ -99,7 +99,7 @@ def fit_clutter(frames: list[Frame], bank: dict[str, Array], cache: Path, jobs: 
 
 def _clutter_samples(frame: Frame, bank: dict[str, Array], cache: Path) -> tuple[Array, Array]:
     image = read_photo(frame.image()).working
-    pasted = transfer(image, bank, size_with_area(size_of(image), PASTED_PIXELS))
+    pasted = transfer(image, ready_bank(bank), size_with_area(size_of(image), PASTED_PIXELS))
     roles = resized_labels(cached_reference(frame, cache).roles, size_of(pasted))[::4, ::4]
     return clutter_features(image, pasted)[::4, ::4][roles >= 0], roles[roles >= 0]
 

@@ -91,7 +91,8 @@ class Training:
 
     def scale(self) -> None:
         _, frames = self._split()
-        save_part(self.folder, SCALE, fit_scale(frames, Model.open(self.folder), self.jobs), self._origin(frames))
+        arrays = fit_scale(frames, Model.open(self.folder), self.cache, self.jobs)
+        save_part(self.folder, SCALE, arrays, self._origin(frames))
 
     def framing(self, rendered: int) -> None:
         frames, _ = self._split()

@@ -33,9 +33,9 @@ class Candidates:
     normals: Array
 
 
-def region_features(members: Array, fragments: Regions, affinity: Array, maps: Maps) -> Array:
+def region_features(members: Array, profiles: Profiles, fragments: Regions, affinity: Array) -> Array:
     """Each region's profile, the evidence along its outline and its seams, and what it leaves out."""
-    profiles, parts = profiles_of(fragments.inside.combined(members), maps), profiles_of(fragments.inside, maps)
+    parts = profiles[: len(fragments)]
     first, second = members[:, fragments.pairs[:, 0]], members[:, fragments.pairs[:, 1]]
     lengths, affinity = fragments.borders.counts, affinity.clip(0)
     columns = [profiles.features, np.broadcast_to(profiles.sources, (len(members), len(profiles.sources)))]
@@ -68,12 +68,13 @@ def best_candidates(
 
     `judge` gives the log odds of a region's IoU, of its being planar, and of its normal's being an axis.
     """
-    quality, planar, on_axis = expit(judge(region_features(members, fragments, affinity, maps))).T
+    profiles = profiles_of(fragments.inside.combined(members), maps)
+    quality, planar, on_axis = expit(judge(region_features(members, profiles, fragments, affinity))).T
     quality -= _mixed_roles(members, fragments.inside)
     rivals = (members * quality[:, None]).max(0) * fragments.inside.counts
     kept = quality > members @ rivals / (members @ fragments.inside.counts + 1e-6) - _MARGIN
     contends, kept = kept, kept | (np.arange(len(kept)) < len(fragments))
-    profiles = profiles_of(fragments.inside.combined(members[kept]), maps)
+    profiles = profiles[kept]
     said_flat = profiles.means["planarity"][:, 0] + 1 - profiles.means["roles"][:, OBJECT] > _LEAST_PLANARITY
     # Depth that is itself flat needs no judge.
     faceted = (profiles.means["on facet"][:, 0] > _ON_FACET) & (

@@ -24,6 +24,12 @@ class Profiles:
     features: Array
     sources: Array  # which maps the evidence has
 
+    def __getitem__(self, rows: Array | slice) -> "Profiles":
+        means = {name: values[rows] for name, values in self.means.items()}
+        return Profiles(
+            means, self.areas[rows], self.normals[rows], self.centres[rows], self.features[rows], self.sources
+        )
+
     def differences(self, a: Array, b: Array) -> Array:
         """(pairs, features) for regions `a` and `b`: how they differ, then what each is like."""
         gaps = [np.log(dot(gap := self.means[n][a] - self.means[n][b], gap) + 0.01) for n in _COMPARED]

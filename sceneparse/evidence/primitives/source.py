@@ -1,5 +1,7 @@
 """The published system's evidence: no download and no neural network."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import softmax
 
@@ -8,11 +10,16 @@ from sceneparse.core.model import Model
 from sceneparse.core.records import Evidence
 from sceneparse.evidence.custom import typical_intrinsics
 from sceneparse.evidence.depth_edges import ORIENTATIONS
-from sceneparse.evidence.primitives.transfer import FOLDS, NORMALS, clutter_features, transfer
+from sceneparse.evidence.primitives.transfer import FOLDS, NORMALS, clutter_features, ready_bank, transfer
 from sceneparse.photo import Photo
 
 PASTED_PIXELS = 160 * 120
 _FOLD_GAIN = 4.0  # a fold is thin, so even detections that agree on one seldom put it on the same pixel
+
+
+@lru_cache(1)
+def _bank(model: Model) -> dict[str, Array]:
+    return ready_bank(model.arrays("primitives"))
 
 
 class PrimitivesSource:
@@ -20,7 +27,7 @@ class PrimitivesSource:
 
     def __init__(self, photo: Photo, model: Model) -> None:
         self._size = photo.size
-        pasted = transfer(photo.working, model.arrays("primitives"), size_with_area(photo.size, PASTED_PIXELS))
+        pasted = transfer(photo.working, _bank(model), size_with_area(photo.size, PASTED_PIXELS))
         roles = softmax(clutter_features(photo.working, pasted) @ model.arrays("clutter")["weights"], -1)
         folds = (pasted[..., FOLDS] * _FOLD_GAIN).clip(0, 1)
         by_kind = folds.reshape(*folds.shape[:2], 2, ORIENTATIONS).max(-1)

@@ -16,14 +16,16 @@ _PER_WINDOW = 3
 SHARPNESS, PRIOR = 3.0, 0.01
 
 
-def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> Array:
-    """The mean of the pasted templates at each pixel, weighted by probability."""
-    detectors = bank["detectors"].astype(np.float32)
+def ready_bank(bank: Mapping[str, Array]) -> dict[str, Array]:
+    """A stored bank in floats. Its templates fade toward their rims, and gain a channel of their weight."""
     taper = np.outer(*[np.hanning(SIDE + 4)[2:-2] ** 0.5] * 2).astype(np.float32)[..., None]
-    templates = np.concatenate(
-        [bank["templates"] / np.float32(127), np.ones((len(detectors), SIDE, SIDE, 1), "f")], -1
-    )
-    templates *= taper
+    templates = np.pad(bank["templates"] / np.float32(127), [(0, 0)] * 3 + [(0, 1)], constant_values=1)
+    return {**bank, "detectors": bank["detectors"].astype(np.float32), "templates": templates * taper}
+
+
+def transfer(image: Array, bank: Mapping[str, Array], size: Size) -> Array:
+    """The mean of the templates of a `ready_bank` that are pasted at each pixel, weighted by probability."""
+    detectors, templates = bank["detectors"], bank["templates"]
     total = resized(np.dstack([bank["prior"], np.ones(bank["prior"].shape[:2], np.float32)]), size) * PRIOR
     for cells in pyramid(image):
         features = windows(cells)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sceneparse.core.geometry import Array
-from sceneparse.learn.rendering import materials
+from sceneparse.learn.furnished import materials
 
 Sheen = Literal["matte", "gloss", "mirror", "pane"]
 

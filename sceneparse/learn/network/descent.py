@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,9 +30,10 @@ def descend(
 ) -> None:
     """Fits `network`, whose encoder is left as it is for the first `frozen` steps."""
     done, saved = 0, time.monotonic()
+    stateful: list[Any] = [network, *optimizer.parts]
     if checkpoint.exists():
         done, *states = torch.load(checkpoint, "cpu", weights_only=True)
-        for part, state in zip((network, *optimizer.parts), states, strict=False):
+        for part, state in zip(stateful, states, strict=False):
             part.load_state_dict(state)
     network.train()
     batches = batches_of(steps[done:], network.encoder.mean.device)
@@ -41,7 +43,7 @@ def descend(
         torch.manual_seed(steps[number].seed)
         optimizer.step(number, _loss(network, batch, number < frozen, teacher))
         if (finished := number + 1 == len(steps)) or time.monotonic() > saved + _SECONDS_PER_CHECKPOINT:
-            parts = [network] if finished else [network, *optimizer.parts]
+            parts = stateful[: 1 if finished else None]
             with replacing(checkpoint) as partial:
                 torch.save([number + 1, *(part.state_dict() for part in parts)], partial)
             saved = time.monotonic()

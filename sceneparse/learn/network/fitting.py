@@ -44,6 +44,10 @@ def _fast_arithmetic(threads: int) -> Iterator[None]:
         torch.set_float32_matmul_precision(precision)
 
 
+def teacher_checkpoint() -> dict[str, Array]:
+    return load_file(hf_hub_download(TEACHER, CHECKPOINT, revision=TEACHER_REVISION))
+
+
 def fit_network(
     real: list[Path],
     rendered: list[Path],
@@ -67,9 +71,7 @@ def fit_network(
         torch.manual_seed(seed)
         sample, teacher = next(batches_of([Step(tuple(real[:: len(real) // 16 + 1]), (), seed)], device)), None
         if schedule.teacher:
-            teacher = Network(
-                load_file(hf_hub_download(TEACHER, CHECKPOINT, revision=TEACHER_REVISION)), sample.images
-            )
+            teacher = Network(teacher_checkpoint(), sample.images)
             steps, path = planned([], schedule.teacher), folder / f"teacher-{key()}.pt"
             optimizer = Optimizer(teacher, (), _TEACHER_RATE, len(steps))
             descend(teacher, optimizer, steps, round(_TEACHER_FROZEN * len(steps)), None, path)

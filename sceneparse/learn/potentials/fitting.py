@@ -67,7 +67,7 @@ def samples_of(example: Example, name: str, arrays: Mapping[str, Array], model: 
         known = np.dstack([truth.planar, (truth.weights > 0) | truth.planar])
         planar, total = (members @ sums_by_label(fragments.labels, known, len(overlaps))).T
         normals = profiles.normals, axis_normals(profiles, maps)[1]
-        features = region_features(members, fragments.regions, likely, maps)
+        features = region_features(members, profiles, fragments.regions, likely)
         return features, *region_targets(members @ overlaps, planar / total.clip(1), *normals, truth)
     candidates = best_candidates(members, fragments.regions, likely, maps, Perceptron(arrays, "region"), free=True)
     neighbours = neighbours_of(candidates, fragments.borders, maps)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from boxes.solids import Room, Solid
 from sceneparse.core.geometry import (
     Array,
     Size,
@@ -19,7 +20,6 @@ from sceneparse.core.geometry import (
 )
 from sceneparse.core.records import OBJECT
 from sceneparse.learn.reference import UNKNOWN, Reference, with_edges
-from sceneparse.learn.rendering.solids import Room, Solid
 
 _OVERSAMPLING = 1.5
 

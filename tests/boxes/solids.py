@@ -6,7 +6,7 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.core.records import OBJECT
-from sceneparse.learn.rendering.materials import Material
+from sceneparse.learn.furnished.materials import Material
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
-"""Renders room.jpg and room.depth.png, which the examples and the tests read: `python docs/make_room.py`."""
+"""Renders the room.jpg and room.depth.png in docs: `python tests/make_example_room.py`."""
 
 from pathlib import Path
 
 import numpy as np
+from boxes.raycast import render
+from boxes.rooms import box_room, looking
+from boxes.solids import Patch, Solid
 from PIL import Image
 
 from sceneparse.core.geometry import centred_intrinsics, focal_for_fov
-from sceneparse.learn.rendering import materials
-from sceneparse.learn.rendering.raycast import render
-from sceneparse.learn.rendering.rooms import box_room, looking
-from sceneparse.learn.rendering.solids import Patch, Solid
+from sceneparse.learn.furnished import materials
 
-DOCS = Path(__file__).resolve().parent
+DOCS = Path(__file__).resolve().parent.parent / "docs"
 SIZE = 960, 720
 
 

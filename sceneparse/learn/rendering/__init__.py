@@ -1,1 +1,0 @@
-"""Synthetic rooms with exact geometry, for training and for tests with known answers."""

@@ -1,0 +1,1 @@
+"""Rooms of boxes with exact geometry, for tests with known answers."""
