@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+from boxes import materials
 from boxes.raycast import render
 from boxes.rooms import box_room, looking
 from boxes.solids import Patch, Solid
 from PIL import Image
 
 from sceneparse.core.geometry import centred_intrinsics, focal_for_fov
-from sceneparse.learn.furnished import materials
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 SIZE = 960, 720

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from boxes import materials
 from boxes.raycast import render
 from boxes.rooms import box_room, looking, random_pose, random_room
 from boxes.solids import Solid
@@ -11,7 +12,6 @@ from PIL import Image
 
 import sceneparse
 from sceneparse.core.geometry import centred_intrinsics, focal_for_fov, project
-from sceneparse.learn.furnished import materials
 from sceneparse.learn.reference import Reference
 
 

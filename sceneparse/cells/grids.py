@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from sceneparse.cells.pencils import angles_around
-from sceneparse.core.geometry import Array, project, unit
+from sceneparse.core.geometry import Array, clipped, project, unit
 from sceneparse.core.raster import frame_of
 from sceneparse.evidence.maps import Maps
 
@@ -66,20 +66,11 @@ def _in_photo(corners: Array, maps: Maps) -> Array:
     ahead = (corners[..., 2] > _NEAR).all(1)
     polygons = np.empty(len(corners), object)
     polygons[ahead] = shapely.polygons(project(maps.K, corners[ahead]))
+    near = np.array([0, 0, _NEAR])
     for cell in np.flatnonzero(~ahead):
-        polygons[cell] = shapely.Polygon(project(maps.K, _cut_behind(corners[cell])))
+        polygons[cell] = shapely.Polygon(project(maps.K, clipped(corners[cell] - near, [near]) + near))
     left, top, right, bottom = frame = frame_of(maps.size).bounds
     bounds = shapely.bounds(polygons)
     past = (bounds[:, :2] < (left, top)).any(1) | (bounds[:, 2:] > (right, bottom)).any(1)
     polygons[past] = shapely.clip_by_rect(polygons[past], *frame)
     return polygons
-
-
-def _cut_behind(corners: Array) -> Array:
-    kept = []
-    for start, end in zip(corners, np.roll(corners, -1, 0), strict=True):
-        if start[2] > _NEAR:
-            kept.append(start)
-        if (start[2] > _NEAR) != (end[2] > _NEAR):
-            kept.append(start + (end - start) * (_NEAR - start[2]) / (end[2] - start[2]))
-    return np.array(kept)

@@ -1,5 +1,6 @@
 """Pinhole geometry on whole arrays. Pixel centres are at integer (column, row)."""
 
+from collections.abc import Iterable
 from functools import reduce
 from math import prod
 from typing import Any
@@ -102,6 +103,17 @@ def pixel_rays(K: Array, size: Size) -> Array:
     return cv2.merge([(columns * across + offset) + rows[:, None] * down for across, down, offset in inverse])
 
 
+def clipped(points: Array, sides: Iterable[Array]) -> Array:
+    """The part of a convex polygon, in homogeneous coordinates, where `point . side >= 0` for every side."""
+    for side in sides:
+        values, following = points @ side, np.roll(points, -1, 0)
+        ahead = np.roll(values, -1)
+        crosses = (values >= 0) != (ahead >= 0)
+        cuts = points + (following - points) * (values / np.where(crosses, values - ahead, 1))[:, None]
+        points = np.stack([points, cuts], 1)[np.stack([values >= 0, crosses], 1)]
+    return points
+
+
 def centred_intrinsics(focal: float, size: Size) -> Array:
     return np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
 
@@ -132,3 +144,9 @@ def sampled(array: Array, points: Array) -> Array:
         np.maximum(np.rint(points[..., :2]).astype(int), 0), (array.shape[1] - 1, array.shape[0] - 1)
     )
     return array[pixels[..., 1], pixels[..., 0]]
+
+
+def even_span(values: Array) -> tuple[float, float]:
+    """The ends of an even spread, from percentiles that a stray fringe does not move."""
+    low, high = np.percentile(values, [3, 97])
+    return low - (high - low) * 3 / 94, high + (high - low) * 3 / 94

@@ -1,5 +1,6 @@
 """From a label map to polygons that tile it, by way of borders that can be moved onto straight lines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -135,3 +136,10 @@ def shared_borders(polygons: Array) -> Segments:
     twins = np.flatnonzero(np.diff(edge[order]) == 0)
     first, second = order[twins], order[twins + 1]
     return Segments(np.stack([starts[first], ends[first]], 1), np.column_stack([owners[first], owners[second]]))
+
+
+def lifted_areas(polygons: Array, p: Array, rays_of: Callable[[Array], Array]) -> Array:
+    """The area of each polygon of pixels on its plane `1 / depth = p . ray`, by the shoelace formula in space."""
+    *pixels, owners = ring_edges(polygons)
+    starts, ends = (rays / dot(rays, p[owners])[:, None] for rays in map(rays_of, pixels))
+    return np.abs(np.bincount(owners, dot(np.cross(starts, ends), unit(p)[owners]), len(polygons))) / 2

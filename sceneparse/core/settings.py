@@ -40,7 +40,7 @@ class Settings:
         time_limit: seconds for the whole solve, after which the best solution so far is used.
         threads: the most that a parse runs at once; 0 uses every core that the process may use.
             OpenCV and BLAS have one limit for the whole process, so it holds for your other threads too
-            until the parse ends.
+            until the parse ends. With the network, BLAS always gets one thread, which is faster.
         provider: the onnxruntime execution provider. For a GPU, replace `onnxruntime` with
             `onnxruntime-gpu` and name "CUDAExecutionProvider". One that fails to start is an error.
             Only the CPU is tested.

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from sceneparse.core.geometry import Array, scaling, size_of, size_with_area, transformed
+from sceneparse.core.outlines import lifted_areas
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Camera, Evidence, Facing, Role, Surface
 from sceneparse.intake.framing import Framing
@@ -74,16 +75,10 @@ def _extended(old: Surface, new: Surface, view: Camera, photo: Camera, spare_pla
         return replace(
             new, planar=False, plane=spare_plane, normal=_TOWARD_CAMERA, offset=middle, facing=Facing.OBLIQUE
         )
-    return replace(new, area=_plane_area(new, photo)) if new.planar else new
-
-
-def _plane_area(surface: Surface, camera: Camera) -> float:
-    areas = []
-    for ring in shapely.get_rings(shapely.segmentize(surface.polygon, surface.polygon.length / 200)):
-        rays = camera.rays(shapely.get_coordinates(ring))
-        points = rays * surface.depth_along(rays)[:, None]
-        areas.append(abs(np.cross(points[:-1], points[1:]).sum(0) @ surface.normal) / 2)
-    return float(areas[0] - sum(areas[1:]))
+    if not new.planar:
+        return new
+    outline = shapely.segmentize([new.polygon], new.polygon.length / 200)  # a lens bends long edges
+    return replace(new, area=float(lifted_areas(outline, -new.normal[None] / new.offset, photo.rays)[0]))
 
 
 def _evidence(evidence: Evidence, framing: Framing) -> Evidence:

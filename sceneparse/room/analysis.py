@@ -4,7 +4,8 @@ from functools import cached_property
 
 import shapely
 
-from sceneparse.core.geometry import size_of, size_with_area
+from sceneparse.core.detail import FINE, QUICK
+from sceneparse.core.geometry import size_with_area
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
 from sceneparse.room.faces import faces_of, floor_extent
@@ -35,7 +36,10 @@ class Analysis:
     @cached_property
     def _few_samples(self) -> Samples:
         """Enough to name surfaces by, which every use of the graph waits for."""
-        return sample(self.parsed, size_of(self.parsed.confidence))
+        least, most = QUICK.map_pixels, FINE.map_pixels
+        return sample(
+            self.parsed, size_with_area(self.parsed.size, min(max(least, self.parsed.confidence.size), most))
+        )
 
     @cached_property
     def instances(self) -> Instances:

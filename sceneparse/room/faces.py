@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, Size, homogeneous, sums_by_label, unit
+from sceneparse.core.geometry import Array, Size, clipped, homogeneous, sums_by_label, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role
 from sceneparse.room.frame import PlanFrame
 from sceneparse.room.layout import Layout, wall_plane
 from sceneparse.room.names import numbered, shell_name
-from sceneparse.room.polygons import areal, clipped, field_of_view, in_photo, outline_rays, paint, polygon_of
+from sceneparse.room.polygons import areal, field_of_view, in_photo, outline_rays, paint, polygon_of
 from sceneparse.room.records import Face, Wall
 from sceneparse.room.samples import Samples
 from sceneparse.room.sweep import Run, bearings

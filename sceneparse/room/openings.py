@@ -9,10 +9,10 @@ import numpy as np
 import shapely
 
 from sceneparse.core.classes import CATEGORIES
-from sceneparse.core.geometry import Array, unit
+from sceneparse.core.geometry import Array, clipped, even_span, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.room.faces import face_depth, face_map
-from sceneparse.room.polygons import clipped, field_of_view, filled, in_photo, polygon_of, traced
+from sceneparse.room.polygons import field_of_view, filled, in_photo, polygon_of, traced
 from sceneparse.room.records import Face, Opening, Wall
 from sceneparse.room.samples import Samples
 
@@ -69,9 +69,9 @@ def _opening(
     outward = np.array([-direction[1], direction[0]])
     rays = samples.rays[piece]
     points = frame.eye + rays * ((start - frame.eye[:2]) @ outward / (rays[:, :2] @ outward).clip(0.02))[:, None]
-    bottom, top = _span(points[:, 2])
+    bottom, top = even_span(points[:, 2])
     upper = points[:, 2] >= min(_SKIRTING, np.median(points[:, 2])) if kind == "door" else slice(None)
-    left, right = _span((points[upper, :2] - start) @ direction)
+    left, right = even_span((points[upper, :2] - start) @ direction)
     rim = np.pad(~samples.solid, 2, constant_values=True)
     rim = cv2.dilate(rim.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)[2:-2, 2:-2]
     cropped = bool((piece & rim).any())
@@ -126,12 +126,6 @@ def _own_plane(piece: Array, wall: Wall, samples: Samples) -> tuple[Array, Array
     if direction @ wall.direction > np.cos(np.radians(25)) or not inward.any():
         return wall.start, wall.direction
     return np.median(samples.points[piece][:, :2], 0), direction
-
-
-def _span(values: Array) -> tuple[float, float]:
-    """The ends of an even spread, from percentiles that a stray fringe does not move."""
-    low, high = np.percentile(values, [3, 97])
-    return low - (high - low) * 3 / 94, high + (high - low) * 3 / 94
 
 
 def _less_openings(wall: Wall, openings: list[Opening]) -> Wall:

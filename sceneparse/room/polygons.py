@@ -1,7 +1,5 @@
 """Polygons: cut by straight lines, traced from masks, and carried from 3D into the photo."""
 
-from collections.abc import Iterable
-
 import cv2
 import numpy as np
 import shapely
@@ -9,17 +7,6 @@ import shapely
 from sceneparse.core.geometry import Array, Size, homogeneous, size_of
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import frame_of
-
-
-def clipped(points: Array, sides: Iterable[Array]) -> Array:
-    """The part of a convex polygon, in homogeneous coordinates, where `point . side >= 0` for every side."""
-    for side in sides:
-        values, following = points @ side, np.roll(points, -1, 0)
-        ahead = np.roll(values, -1)
-        crosses = (values >= 0) != (ahead >= 0)
-        cuts = points + (following - points) * (values / np.where(crosses, values - ahead, 1))[:, None]
-        points = np.stack([points, cuts], 1)[np.stack([values >= 0, crosses], 1)]
-    return points
 
 
 def areal(geometry: shapely.Geometry) -> shapely.Geometry:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sceneparse.core.classes import CHANNEL
 from sceneparse.core.dense import label_map, ray_map
-from sceneparse.core.geometry import Array, means_by_label, resized_labels, size_with_area
+from sceneparse.core.geometry import Array, even_span, means_by_label, resized_labels, size_with_area
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role
 from sceneparse.room.doors import door_share
@@ -108,14 +108,14 @@ def _door_height(doors: Array, height: Array) -> float:
     rim = np.pad(np.zeros((doors.shape[0] - 4, doors.shape[1] - 4), bool), 2, constant_values=True)
     for piece in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:3]:
         own = pieces == piece
-        low, high = np.percentile(height[own], [3, 97])
+        low, high = even_span(height[own])
         if (
             own.mean() > 0.008
             and low < 0.3 * high
             and 1.7 < high < 2.9
             and (height[own & rim] > 0.9 * high).sum() < 3
         ):
-            return high + (high - low) * 3 / 94
+            return high
     return 0.0
 
 

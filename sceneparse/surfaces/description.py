@@ -1,10 +1,12 @@
 """The `Surface` record of each polygon."""
 
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 
-from sceneparse.core.geometry import Array, Size, dot, means_by_label, rays_through, sums_by_label, unit
-from sceneparse.core.raster import ring_edges
+from sceneparse.core.geometry import Array, Size, dot, means_by_label, rays_through, sums_by_label
+from sceneparse.core.outlines import lifted_areas
 from sceneparse.core.records import Facing, Role, Surface
 from sceneparse.evidence.maps import Maps
 from sceneparse.surfaces.planes import Planes
@@ -25,7 +27,7 @@ def describe(
     """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the size of the maps."""
     count, K, rays, photo_K = len(polygons), maps.K, maps.rays, maps.intrinsics(photo)
     normals, offsets, planar = planes.normals[owners], planes.offsets[owners], planes.planar[owners]
-    areas = _areas(polygons, planes.p[owners], photo_K)
+    areas = lifted_areas(polygons, planes.p[owners], partial(rays_through, photo_K))
     shares, residuals = np.zeros(count), np.zeros(count)
     if "depth" in maps.given:
         slant = np.abs(dot(maps.normals, rays)).clip(0.2)
@@ -62,13 +64,6 @@ def facing_of(normal: Array) -> Facing:
     """`normal` is in the room frame."""
     cosines = np.r_[normal, -normal]
     return list(Facing)[cosines.argmax()] if cosines.max() >= _ALIGNED else Facing.OBLIQUE
-
-
-def _areas(polygons: Array, p: Array, K: Array) -> Array:
-    """Of each polygon lifted onto its plane, by the shoelace formula in space."""
-    *pixels, owners = ring_edges(polygons)
-    starts, ends = (rays / dot(rays, p[owners])[:, None] for rays in rays_through(K, np.array(pixels)))
-    return np.abs(np.bincount(owners, dot(np.cross(starts, ends), unit(p)[owners]), len(polygons))) / 2
 
 
 def _interior(labels: Array) -> Array:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from boxes import materials as made_of
+from boxes.materials import Material
 from boxes.solids import Face, Patch, Room, Solid
 from sceneparse.core.geometry import Array, unit
 from sceneparse.core.records import CEILING, FLOOR, WALL
-from sceneparse.learn.furnished import materials as made_of
-from sceneparse.learn.furnished.materials import Material
 
 
 def box_room(extent: Array, random: Generator) -> Room:

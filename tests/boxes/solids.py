@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from boxes.materials import Material
 from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.core.records import OBJECT
-from sceneparse.learn.furnished.materials import Material
 
 
 @dataclass(frozen=True)

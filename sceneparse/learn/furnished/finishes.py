@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sceneparse.core.geometry import Array
-from sceneparse.learn.furnished import materials
+from sceneparse.learn.furnished.paintings import painting
 
 Sheen = Literal["matte", "gloss", "mirror", "pane"]
 
@@ -138,7 +138,7 @@ def joinery(random: Generator) -> Finish:
 
 def artwork(random: Generator) -> Finish:
     """An abstract picture."""
-    return Finish(np.clip(materials.picture(random).texture, 0, 0.85), random.uniform(0.7, 2.5))
+    return Finish(np.clip(painting(random), 0, 0.85), random.uniform(0.7, 2.5))
 
 
 def outdoors(random: Generator) -> Finish:
