@@ -18,8 +18,8 @@ from sceneparse.learn.potentials import examples
 
 torch = pytest.importorskip("torch", reason='needs the "train" extra')
 
-from sceneparse.learn.network import batches, descent, fitting  # noqa: E402
-from sceneparse.learn.network.losses import map_loss  # noqa: E402
+from sceneparse.learn.network import batches, descent, fitting, windows  # noqa: E402
+from sceneparse.learn.network.losses import geometry_loss, things_loss  # noqa: E402
 from sceneparse.learn.network.optimizing import Optimizer  # noqa: E402
 from sceneparse.learn.network.transformer import Transformer  # noqa: E402
 from sceneparse.learn.network.truths import teacher_truth  # noqa: E402
@@ -87,16 +87,24 @@ def test_the_loss_is_least_where_the_network_agrees_with_its_teacher():
     coarse = maps(16, normals=3, log_depth=1, log_uncertainty=1, edges=3, planarity=1)
     coarse["normals"] /= coarse["normals"].norm(dim=-1, keepdim=True)
     fine = maps(48, classes=24, edges=3, embedding=3) | maps(12, instances=3)
-    truth = teacher_truth(coarse, fine)
+    geometry, things = teacher_truth(coarse, fine)
 
     def loss(changed):
         torch.manual_seed(1)
-        return map_loss(coarse | changed[0], fine | changed[1], truth)
+        return geometry_loss(coarse | changed[0], geometry) + things_loss(fine | changed[1], things)
 
     for side, own in enumerate((coarse, fine)):
         for name in own.keys() - {"log_uncertainty"}:
             swapped = {name: own[name].flip(0)}
             assert loss(({}, swapped) if side else (swapped, {})) > loss(({}, {})) + 0.01, name
+
+
+def test_a_window_cuts_the_same_place_from_features_and_maps():
+    patches = torch.arange(18 * 24).reshape(18, 24, 1)
+    view = {"features": patches, "labels": patches[..., 0].repeat_interleave(12, 0).repeat_interleave(12, 1)}
+    cuts = [windows._window(view, 8, np.random.default_rng(seed)) for seed in range(200)]
+    assert all((cut["labels"][5::12, 11::12] == cut["features"][..., 0]).all() for cut in cuts)
+    assert len(torch.cat([cut["features"] for cut in cuts]).unique()) == 18 * 24
 
 
 def test_each_step_has_its_share_of_every_source_and_each_frame_its_views():
@@ -109,7 +117,11 @@ def test_each_step_has_its_share_of_every_source_and_each_frame_its_views():
 def test_an_interrupted_run_with_a_teacher_resumes_to_the_same_weights(lessons, tmp_path, monkeypatch, tiny_views):
     monkeypatch.setattr(fitting, "teacher_checkpoint", read_checkpoint)
     monkeypatch.setattr(descent, "_SECONDS_PER_CHECKPOINT", 0)
-    schedule, step, taken = Schedule(frozen=1, tuned=2, teacher=1, batch=2, rendered=0), Optimizer.step, []
+    schedule, step, taken = (
+        Schedule(frozen=1, tuned=2, teacher=1, windows=(1, 6), batch=2, rendered=0),
+        Optimizer.step,
+        [],
+    )
 
     def fit(folder, schedule=schedule):
         (tmp_path / folder).mkdir(exist_ok=True)
@@ -117,16 +129,17 @@ def test_an_interrupted_run_with_a_teacher_resumes_to_the_same_weights(lessons, 
 
     def failing(*arguments):
         taken.append(1)
-        if len(taken) == 4:
+        if len(taken) in (4, 7):  # as the encoder is tuned, and among the windows
             raise KeyboardInterrupt
         step(*arguments)
 
     whole, untaught = fit("whole"), fit("untaught", replace(schedule, teacher=0))
     monkeypatch.setattr(Optimizer, "step", failing)
-    with pytest.raises(KeyboardInterrupt):
-        fit("parts")
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            fit("parts")
     resumed = fit("parts")
-    assert len(taken) == 5 and resumed["decoder.onnx"] == whole["decoder.onnx"] != untaught["decoder.onnx"]
+    assert len(taken) == 8 and resumed["decoder.onnx"] == whole["decoder.onnx"] != untaught["decoder.onnx"]
     assert whole["tuning"] and all((resumed["tuning"][name] == a).all() for name, a in whole["tuning"].items())
 
 
@@ -139,7 +152,10 @@ def test_the_network_trains_continues_from_a_model_and_parses(data, room, tmp_pa
         assert main([*map(str, words), *options]) == 0
         return sceneparse.parse(room.image, intrinsics=room.K, model=tmp_path / name).evidence
 
-    fresh, continued = train("fresh", "--tune", "0"), train("continued", "--tune", "1", "--init", str(SHIPPED))
+    fresh, continued = (
+        train("fresh", "--tune", "0"),
+        train("continued", "--tune", "1", "--windows", "1x1", "--init", str(SHIPPED)),
+    )
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     assert fresh.classes.shape == continued.classes.shape == (216, 288, 24)
     errors = [

@@ -54,7 +54,7 @@ def train_arguments(add: Callable[..., object]) -> None:
     add(
         "--rounds",
         type=_round,
-        nargs="+",
+        nargs="*",
         default=[(2, 3)],
         metavar="VIEWSxEPOCHS",
         help="with the encoder frozen: each frame is seen VIEWS times EPOCHS times (default: 2x3)",
@@ -79,6 +79,12 @@ def train_arguments(add: Callable[..., object]) -> None:
         default=0,
         metavar="VIEWS",
         help="of each frame, to tune a large encoder that then labels the photos; wants a GPU (default: none)",
+    )
+    add(
+        "--windows",
+        type=_round,
+        metavar="VIEWSxEPOCHS",
+        help="last, of fitting the decoder alone, on windows of views that are encoded once (default: none)",
     )
     add("--batch", type=COUNT, default=3, metavar="N", help="frames to a step (default: %(default)s)")
     add(
@@ -121,7 +127,9 @@ def train(arguments: Namespace) -> int:
     start = arguments.init and Model.open(arguments.init)
     training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs, start, photos)
     frozen = sum(views * epochs for views, epochs in arguments.rounds)
-    schedule = Schedule(frozen, arguments.tune, arguments.teacher, arguments.batch, arguments.rendered)
+    schedule = Schedule(
+        frozen, arguments.tune, arguments.teacher, arguments.windows, arguments.batch, arguments.rendered
+    )
     training.run(arguments.parts, arguments.svm, schedule)
     print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
     return 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from safetensors.numpy import load_file
 
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
-from sceneparse.evidence.encoder import CHECKPOINT, read_checkpoint
+from sceneparse.evidence.encoder import CHECKPOINT, Encoder, read_checkpoint
 from sceneparse.evidence.encoder_tuning import difference
 from sceneparse.evidence.head_inputs import DETAIL_PER_PATCH, FINE_PER_PATCH
 from sceneparse.evidence.network import DECODED, DECODER, HEAD, TUNING, encoder_checkpoint
@@ -23,8 +24,11 @@ from sceneparse.learn.network.network import Network, at_scale
 from sceneparse.learn.network.onnx_files import exported, restore
 from sceneparse.learn.network.optimizing import Optimizer
 from sceneparse.learn.network.schedule import Schedule
+from sceneparse.learn.network.whole_views import view_losses
+from sceneparse.learn.network.windows import encoded_views, window_losses, window_steps
 
 TEACHER, TEACHER_REVISION = "facebook/dinov2-large", "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c"
+_RATE, _WINDOW_RATE, _CONTINUING_RATE = 2.5e-3, 5e-3, 4e-4  # of a head or a decoder
 _ENCODER_RATE, _TEACHER_RATE = 8e-5, 4e-5
 _TEACHER_FROZEN = 0.05  # of its steps
 
@@ -67,24 +71,40 @@ def fit_network(
     def key(*more: object) -> str:
         return key_of([path.name for path in (*real, *rendered)], schedule.batch, schedule.teacher, seed, *more)
 
+    def fit_on_views(network: Network, steps: list[Step], frozen: float, encoder_rate: float, name: str) -> None:
+        rates = {
+            part: _CONTINUING_RATE if part in continued else _RATE for part in (network.head, network.decoder)
+        }
+        optimizer = Optimizer(len(steps), rates, network.encoder.blocks, encoder_rate)
+        losses = partial(view_losses, network, steps, round(frozen * len(steps)), teacher)
+        descend(network, optimizer, losses, folder / f"{name}.pt")
+
     with _fast_arithmetic(threads):
         torch.manual_seed(seed)
-        sample, teacher = next(batches_of([Step(tuple(real[:: len(real) // 16 + 1]), (), seed)], device)), None
-        if schedule.teacher:
-            teacher = Network(teacher_checkpoint(), sample.images)
-            steps, path = planned([], schedule.teacher), folder / f"teacher-{key()}.pt"
-            optimizer = Optimizer(teacher, (), _TEACHER_RATE, len(steps))
-            descend(teacher, optimizer, steps, round(_TEACHER_FROZEN * len(steps)), None, path)
-
-        network = Network(encoder_checkpoint(start) if start else read_checkpoint(), sample.images)
+        sample = next(batches_of([Step(tuple(real[:: len(real) // 16 + 1]), (), seed)], device))
+        network, teacher = Network(encoder_checkpoint(start) if start else read_checkpoint(), sample.images), None
         continued = _restored(network, start) if start else []
-        views = schedule.frozen + schedule.tuned
-        # The teacher labels some frames too: other views of them than it was fitted on.
-        steps = planned([*photos, *real[:: 3 if photos else 1]] if teacher else [], views)
-        path = folder / f"network-{key(schedule, [p.name for p in photos], start and start.checksums)}.pt"
-        optimizer = Optimizer(network, continued, _ENCODER_RATE, len(steps))
-        descend(network, optimizer, steps, round(len(steps) * schedule.frozen / views), teacher, path)
-        return parts_of(network, sample)
+        history = key(schedule.frozen, schedule.tuned, [path.name for path in photos], start and start.checksums)
+        if views := schedule.frozen + schedule.tuned:
+            if schedule.teacher:
+                large = Network(teacher_checkpoint(), sample.images)
+                fit_on_views(
+                    large, planned([], schedule.teacher), _TEACHER_FROZEN, _TEACHER_RATE, f"teacher-{key()}"
+                )
+                # It labels some frames too: other views of them than it was fitted on.
+                teacher, photos = large, [*photos, *real[:: 3 if photos else 1]]
+            steps = planned(photos if teacher else [], views)
+            fit_on_views(network, steps, schedule.frozen / views, _ENCODER_RATE, f"network-{history}")
+            continued.append(network.decoder)
+        network.cpu()
+        if schedule.windows:
+            encoder = Encoder(network.encoder.checkpoint(), threads)
+            encoded = encoded_views(planned([], schedule.windows[0]), encoder, folder / f"views-{history}")
+            rate = _CONTINUING_RATE if network.decoder in continued else _WINDOW_RATE
+            optimizer = Optimizer(window_steps(encoded, schedule.windows[1]), {network.decoder: rate})
+            losses = partial(window_losses, network.decoder, encoded, seed=seed)
+            descend(network.decoder, optimizer, losses, folder / f"decoder-{key_of(history, schedule.windows)}.pt")
+        return parts_of(network.eval(), sample)
 
 
 def _restored(network: Network, start: Model) -> list[torch.nn.Module]:
@@ -99,7 +119,7 @@ def _restored(network: Network, start: Model) -> list[torch.nn.Module]:
 
 @torch.no_grad()
 def parts_of(network: Network, sample: Batch) -> dict[str, bytes | Mapping[str, Array]]:
-    network, image = network.cpu(), sample.images[:1].cpu()
+    image = sample.images[:1].cpu()
     features, camera = (
         {"features": network.encoder(image)},
         {n: sample.cameras[n][:1].cpu() for n in ("rays", "lens")},

@@ -1,20 +1,21 @@
 """How far the network's maps are from the truth."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sceneparse.core.classes import CATEGORIES, CLASSES
 from sceneparse.core.records import SAME_PLANE_DISTANCE
 from sceneparse.learn.network.layers import Maps
-from sceneparse.learn.network.truths import Truth, borders, grown
+from sceneparse.learn.network.truths import Geometry, Things, borders, grown
 
-_NEAR_OUTLINES = 5  # times the weight of other pixels
-_SAMPLE = 384  # pixels, of which every pair is compared
-
-
-def map_loss(coarse: Maps, fine: Maps, truth: Truth) -> Tensor:
-    """Of the head's maps and the decoder's."""
-    return _geometry_loss(coarse, truth) + _things_loss(fine, truth)
+_NEAR_OUTLINES = 8  # times the weight of other pixels
+_HOPELESS = 0.02  # a probability: an outline is not to be bent around what is misnamed outright
+# Outlines depend on whether a pixel is furniture, not on what furniture it is.
+_GROUP_OF = {"floor": 0, "wall": 1, "ceiling": 2, "rug": 3} | dict.fromkeys((*CATEGORIES, "curtain"), 4)
+_SAMPLE = 256  # pixels, of which every pair is compared
 
 
 def focal_loss(coarse: Maps, cameras: Maps) -> Tensor:
@@ -22,7 +23,8 @@ def focal_loss(coarse: Maps, cameras: Maps) -> Tensor:
     return 0.6 * _mean((coarse["log_focal"][:, 0] - cameras["log_focal"]).abs(), 1 - cameras["lens"][:, 1])
 
 
-def _geometry_loss(out: Maps, truth: Truth) -> Tensor:
+def geometry_loss(out: Maps, truth: Geometry) -> Tensor:
+    """Of the head's maps."""
     valid, spread = truth.valid, out["log_uncertainty"][..., 0]
     angle = (out["normals"] * truth.normals).sum(-1).clamp(-0.99995, 0.99995).acos()
     error = out["log_depth"][..., 0] - truth.log_depth
@@ -35,28 +37,36 @@ def _geometry_loss(out: Maps, truth: Truth) -> Tensor:
         + 2 * _mean(error.abs(), valid)
         + 3 * _mean((error - bias).abs(), valid)
         + 2 * slopes
-        + _mean(_cross_entropy(out["edges"], truth.broad_edges).mean(-1), inner)
+        + _mean(_cross_entropy(out["edges"], truth.edges).mean(-1), inner)
         + 0.4 * _mean(_cross_entropy(out["planarity"][..., 0], truth.planarity), valid)
     )
 
 
-def _things_loss(out: Maps, truth: Truth) -> Tensor:
-    outlines = 1 + (_NEAR_OUTLINES - 1) * grown(borders(truth.classes.argmax(-1)), 2)
-    logs = out["classes"].log_softmax(-1)
+def things_loss(out: Maps, truth: Things) -> Tensor:
+    """Of the decoder's maps."""
+    logs, groups = out["classes"].log_softmax(-1), _groups(truth.classes.device)
+    said, meant_groups = logs.exp(), truth.classes @ groups
+    outlines = 1 + (_NEAR_OUTLINES - 1) * grown(borders(meant_groups.argmax(-1)), 3)
+    few_logs, few, meant = (maps[:, 1::3, 1::3].flatten(0, 2) for maps in (logs, said, truth.classes))
     # Dice's overlap counts each class alike, however rare it is.
-    said, meant = logs[:, ::2, ::2].exp().flatten(0, 2), truth.classes[:, ::2, ::2].flatten(0, 2)
-    overlaps = (2 * (said * meant).sum(0) + 100) / ((said.square() + meant.square()).sum(0) + 100)
-    edges = functional.binary_cross_entropy_with_logits(out["edges"], truth.edges, reduction="none")
+    overlaps = (2 * (few * meant).sum(0) + 50) / ((few.square() + meant.square()).sum(0) + 50)
     planes = out["embedding"], truth.embedding, truth.plane_weights
     things = out["instances"], truth.instances, truth.instance_weights
     return (
-        0.8 * _mean(-(truth.classes * logs).sum(-1), outlines)
-        + 0.4 * (1 - overlaps.mean())
-        + 3 * _mean(edges.mean(-1), truth.plane_weights)
-        + 2.5 * _near_pairs(*planes, (3, 9, 27), 3)
-        + 2 * _far_pairs(*planes)
-        + 0.4 * (_near_pairs(*things, (2, 7), 1) + _far_pairs(*things))
+        1.5 * _mean(-(meant_groups * (said @ groups + _HOPELESS).log()).sum(-1), outlines)
+        + 0.35 * -(meant * few_logs).sum(-1).mean()
+        + 0.3 * (1 - overlaps.mean())
+        + 3 * _mean(_cross_entropy(out["edges"], truth.edges).mean(-1), truth.plane_weights)
+        + 1.8 * _near_pairs(*planes, (3, 9, 27), 3)
+        + 1.4 * _far_pairs(*planes)
+        + 0.3 * (_near_pairs(*things, (2, 7), 1) + _far_pairs(*things))
     )
+
+
+@cache
+def _groups(device: torch.device) -> Tensor:
+    """(classes, groups)."""
+    return functional.one_hot(torch.tensor([_GROUP_OF.get(name, 5) for name in CLASSES])).float().to(device)
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -97,5 +107,6 @@ def _far_pairs(embedding: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
     points, truth, weights = (maps.flatten(1, 2).index_select(1, picks) for maps in (embedding, truth, weights))
     same = _sameness(truth[:, None], truth[:, :, None]).sigmoid()
     weights = weights / same.sum(-1) ** 0.4  # or the few large groups would be all that counts
-    logits = _sameness(points[:, None], points[:, :, None])
+    lengths = points.square().sum(-1)
+    logits = SAME_PLANE_DISTANCE**2 - lengths[:, None] - lengths[..., None] + 2 * points @ points.mT
     return _mean(_cross_entropy(logits, same), weights[:, None] * weights[..., None])

@@ -30,8 +30,8 @@ class Transformer(nn.Module):
             self.blocks[int(block)][own.replace(".", "/")] = nn.Parameter(torch.tensor(checkpoint[name]), tuned)
 
     def checkpoint(self) -> dict[str, Array]:
-        """The blocks' present weights, under their published names."""
-        return {
+        """The present weights, under their published names."""
+        return self._embeddings | {
             f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().cpu().numpy()
             for number, block in enumerate(self.blocks)
             for name, values in block.items()
