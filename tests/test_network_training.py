@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from rooms import furnished, write_frames
@@ -8,7 +6,7 @@ import sceneparse
 from sceneparse.cli import main
 from sceneparse.core.classes import CHANNEL
 from sceneparse.core.geometry import degrees_between, dot, resized
-from sceneparse.core.model import SHIPPED, Model
+from sceneparse.core.model import SHIPPED, Model, save_part, start_folder
 from sceneparse.evidence.encoder import Encoder, read_checkpoint
 from sceneparse.learn import weights
 from sceneparse.learn.dataset import read_frames
@@ -22,7 +20,6 @@ from sceneparse.learn.network import batches, descent, fitting, windows  # noqa:
 from sceneparse.learn.network.losses import geometry_loss, things_loss  # noqa: E402
 from sceneparse.learn.network.optimizing import Optimizer  # noqa: E402
 from sceneparse.learn.network.transformer import Transformer  # noqa: E402
-from sceneparse.learn.network.truths import teacher_truth  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +39,15 @@ def tiny_views(monkeypatch):
 
 
 def views_of(paths, seed):
-    return next(batches.batches_of([batches.Step(tuple(paths), (), seed)], torch.device("cpu")))
+    return batches.batch_of(batches.Step(tuple(paths), seed))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_turned_or_mirrored_view_keeps_the_floor_one_plane(lessons, seed):
+def test_a_turned_or_mirrored_view_keeps_the_floor_one_plane(lessons, seed, monkeypatch):
+    monkeypatch.setattr(batches, "_HIDDEN_CAMERAS", 0)
     batch = views_of([lessons[seed]] * 3, seed)
     targets = {name: values[:, 1::3, 1::3].numpy() for name, values in batch.targets.items()}
-    rays = batch.cameras["true_rays"].numpy()
+    rays = batch.cameras["rays"].numpy()
     offsets = -dot(targets["normals"], rays / rays[..., 2:] * targets["depth"][..., None])
     floor = (targets["labels"] == 1) & (targets["planarity"] == 1)
     assert np.percentile(np.abs(offsets[floor] - furnished(seed, (320, 240)).pose[1, 3]), 80) < 0.03
@@ -78,25 +76,33 @@ def test_a_drawn_wall_may_be_trim_just_above_the_floor_but_seldom_higher(lessons
     assert trim[wall & (heights < 0.06)].mean() > 0.9 and trim[wall & (np.abs(heights - 1.2) < 0.5)].mean() < 0.1
 
 
-def test_the_loss_is_least_where_the_network_agrees_with_its_teacher():
-    torch.manual_seed(0)
+def test_spoiling_any_one_of_the_true_maps_costs_loss(lessons, tiny_views):
+    batch = views_of(lessons[:2], 1)
+    targets, small = batch.targets, {name: values[:, 1::3, 1::3] for name, values in batch.targets.items()}
+    codes = 3 * torch.randn(500, 6, generator=torch.Generator().manual_seed(0))
+    coarse = {
+        "normals": small["normals"],
+        "log_depth": small["depth"].log()[..., None],
+        "edges": small["edges"].logit(0.01),
+        "planarity": small["planarity"].logit(0.01)[..., None],
+        "log_focal": batch.cameras["log_focal"][:, None],
+    }
+    fine = {
+        "classes": 9 * torch.from_numpy(CREDIT)[targets["labels"].long()],
+        "edges": (0.3 * targets["kinds"]).logit(0.01),
+        "embedding": codes[targets["surfaces"].long()],
+        "instances": codes[targets["instances"][:, 2::4, 2::4].long()],
+    }
+    batch.cameras["lens"][:, 1] = 0
 
-    def maps(side, **channels):
-        return {name: torch.randn(2, side, side, count) for name, count in channels.items()}
-
-    coarse = maps(16, normals=3, log_depth=1, log_uncertainty=1, edges=3, planarity=1)
-    coarse["normals"] /= coarse["normals"].norm(dim=-1, keepdim=True)
-    fine = maps(48, classes=24, edges=3, embedding=3) | maps(12, instances=3)
-    geometry, things = teacher_truth(coarse, fine)
-
-    def loss(changed):
+    def loss(coarse, fine):
         torch.manual_seed(1)
-        return geometry_loss(coarse | changed[0], geometry) + things_loss(fine | changed[1], things)
+        spread = {"log_uncertainty": 0 * coarse["log_depth"]}
+        return geometry_loss(coarse | spread, targets, batch.cameras) + things_loss(fine, targets)
 
-    for side, own in enumerate((coarse, fine)):
-        for name in own.keys() - {"log_uncertainty"}:
-            swapped = {name: own[name].flip(0)}
-            assert loss(({}, swapped) if side else (swapped, {})) > loss(({}, {})) + 0.01, name
+    least = loss(coarse, fine)
+    assert all(loss(coarse | {name: maps.flip(0)}, fine) > least + 0.005 for name, maps in coarse.items())
+    assert all(loss(coarse, fine | {name: maps.flip(0)}) > least + 0.005 for name, maps in fine.items())
 
 
 def test_a_window_cuts_the_same_place_from_features_and_maps():
@@ -107,40 +113,43 @@ def test_a_window_cuts_the_same_place_from_features_and_maps():
     assert len(torch.cat([cut["features"] for cut in cuts]).unique()) == 18 * 24
 
 
-def test_each_step_has_its_share_of_every_source_and_each_frame_its_views():
-    real, rendered, photos = (list(range(start, start + count)) for start, count in ((0, 10), (100, 7), (200, 3)))
-    steps = batches.plan_steps(real, rendered, photos, 6, 4, np.random.default_rng(0))
-    assert {(len(step.lessons), len(step.photos)) for step in steps} == {(6, 4)}
-    assert np.bincount([frame for step in steps for frame in step.lessons[:4]]).tolist() == [6] * 10
+def test_each_frame_gets_its_views_and_each_step_its_rendered_rooms():
+    steps = batches.plan_steps(list(range(10)), list(range(100, 107)), 6, np.random.default_rng(0))
+    assert {sum(lesson >= 100 for lesson in step.lessons) for step in steps} == {2}
+    assert np.bincount([lesson for step in steps for lesson in step.lessons])[:10].tolist() == [6] * 10
 
 
-def test_an_interrupted_run_with_a_teacher_resumes_to_the_same_weights(lessons, tmp_path, monkeypatch, tiny_views):
-    monkeypatch.setattr(fitting, "teacher_checkpoint", read_checkpoint)
+def test_an_interrupted_run_resumes_to_the_same_weights(lessons, tmp_path, monkeypatch, tiny_views):
     monkeypatch.setattr(descent, "_SECONDS_PER_CHECKPOINT", 0)
-    schedule, step, taken = (
-        Schedule(frozen=1, tuned=2, teacher=1, windows=(1, 6), batch=2, rendered=0),
-        Optimizer.step,
-        [],
-    )
+    step, taken = Optimizer.step, []
 
-    def fit(folder, schedule=schedule):
+    def fit(folder):
         (tmp_path / folder).mkdir(exist_ok=True)
-        return fitting.fit_network(lessons[:2], [], lessons[2:], schedule, None, 0, tmp_path / folder, 1)
+        return fitting.fit_network(lessons[:4], [], Schedule(1, 2, (1, 4), 0), None, 0, tmp_path / folder, 1)
 
     def failing(*arguments):
         taken.append(1)
-        if len(taken) in (4, 7):  # as the encoder is tuned, and among the windows
+        if len(taken) in (3, 6):  # as the encoder is tuned, and among the windows
             raise KeyboardInterrupt
         step(*arguments)
 
-    whole, untaught = fit("whole"), fit("untaught", replace(schedule, teacher=0))
+    whole = fit("whole")
     monkeypatch.setattr(Optimizer, "step", failing)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             fit("parts")
     resumed = fit("parts")
-    assert len(taken) == 8 and resumed["decoder.onnx"] == whole["decoder.onnx"] != untaught["decoder.onnx"]
+    assert len(taken) == 7 and resumed["decoder.onnx"] == whole["decoder.onnx"]
     assert whole["tuning"] and all((resumed["tuning"][name] == a).all() for name, a in whole["tuning"].items())
+
+
+def test_training_refuses_a_foreign_start_and_a_head_that_nothing_would_fit(data, tmp_path, capsys, tiny_views):
+    start_folder(tmp_path / "start")
+    save_part(tmp_path / "start", "head.onnx", Model.open().read("decoder.onnx"), "")
+    words = ["train", str(data), "-o", str(tmp_path / "new"), "--parts", "network", "--jobs", "1"]
+    assert main([*words, "--rounds", "--tune", "0"]) == 1 and "would not be fitted" in capsys.readouterr().err
+    assert main([*words, "--init", str(tmp_path / "start")]) == 1
+    assert "head.onnx is not a graph" in capsys.readouterr().err
 
 
 def test_the_network_trains_continues_from_a_model_and_parses(data, room, tmp_path, monkeypatch, tiny_views):
@@ -149,12 +158,13 @@ def test_the_network_trains_continues_from_a_model_and_parses(data, room, tmp_pa
 
     def train(name, *options):
         words = ["train", data, "-o", tmp_path / name, "--parts", "network", "--rounds", "1x1", "--jobs", "1"]
+        words += ["--windows", "1x1"]
         assert main([*map(str, words), *options]) == 0
         return sceneparse.parse(room.image, intrinsics=room.K, model=tmp_path / name).evidence
 
     fresh, continued = (
         train("fresh", "--tune", "0"),
-        train("continued", "--tune", "1", "--windows", "1x1", "--init", str(SHIPPED)),
+        train("continued", "--tune", "1", "--init", str(SHIPPED)),
     )
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     assert fresh.classes.shape == continued.classes.shape == (216, 288, 24)

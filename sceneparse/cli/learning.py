@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sceneparse.cli.options import COUNT, INDEX, add_model
-from sceneparse.core.errors import DatasetError
+from sceneparse.core.errors import DatasetError, InputError
 from sceneparse.core.version import VERSION
 
 TRAINABLE = ("edges", "primitives", "network", "primitives-weights", "network-weights")
@@ -74,24 +74,18 @@ def train_arguments(add: Callable[..., object]) -> None:
         help="of each frame, to tune the encoder on (default: %(default)s)",
     )
     add(
-        "--teacher",
-        type=INDEX,
-        default=0,
-        metavar="VIEWS",
-        help="of each frame, to tune a large encoder that then labels the photos; wants a GPU (default: none)",
-    )
-    add(
         "--windows",
         type=_round,
+        nargs="?",
+        default=(2, 5),
         metavar="VIEWSxEPOCHS",
-        help="last, of fitting the decoder alone, on windows of views that are encoded once (default: none)",
+        help="last, for the decoder alone, on windows of views that are encoded once (default: 2x5)",
     )
-    add("--batch", type=COUNT, default=3, metavar="N", help="frames to a step (default: %(default)s)")
     add(
         "--photos",
         type=Path,
         metavar="DIR",
-        help="unlabelled upright JPEGs, for the teacher to label, and to learn turns and bending from",
+        help="unlabelled upright JPEGs, to learn turns and lens bending from too",
     )
     add("--init", type=Path, metavar="MODEL", help="continue from this model folder")
     add("--data-name", metavar="TEXT", help="how the model names its training data (default: the folder's name)")
@@ -125,11 +119,11 @@ def train(arguments: Namespace) -> int:
     if arguments.photos and not photos:
         raise DatasetError(f"{arguments.photos} holds no JPEG")
     start = arguments.init and Model.open(arguments.init)
+    if "network" in arguments.parts and not (arguments.rounds or arguments.tune or start):
+        raise InputError("with no --rounds and --tune 0 the head would not be fitted; give one of them, or --init")
     training = Training(frames, arguments.output, _cache(arguments), name, arguments.seed, jobs, start, photos)
     frozen = sum(views * epochs for views, epochs in arguments.rounds)
-    schedule = Schedule(
-        frozen, arguments.tune, arguments.teacher, arguments.windows, arguments.batch, arguments.rendered
-    )
+    schedule = Schedule(frozen, arguments.tune, arguments.windows, arguments.rendered)
     training.run(arguments.parts, arguments.svm, schedule)
     print(f"trained on {len(frames)} frames; use it with --model {arguments.output}")
     return 0

@@ -128,7 +128,7 @@ def sums_by_label(labels: Array, values: Array, count: int) -> Array:
     columns = values.reshape(flat.size, -1 if flat.size else prod(values.shape[labels.ndim :]))
     if columns.shape[1] < 4:
         return np.stack([np.bincount(flat, column, count) for column in columns.T], -1)
-    if count * flat.size < 20_000:  # making a sparse matrix would take longer than this
+    if int(count) * flat.size < 20_000:  # making a sparse matrix would take longer than this
         return (np.arange(count)[:, None] == flat).astype(np.result_type(columns, np.float32)) @ columns
     ones = np.ones(flat.size, np.result_type(columns, np.float32))
     return sparse.csc_array((ones, flat, np.arange(flat.size + 1)), (count, flat.size)) @ columns

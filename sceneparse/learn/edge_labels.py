@@ -26,7 +26,8 @@ def labelled_pairs(frame: Frame, cache: Path, model: Model | None = None) -> dic
 
     def compute() -> dict[str, Array]:
         photo = read_photo(frame.image())
-        superpixels = find_superpixels(photo.working)
+        maps = network_maps(photo, model, Settings(threads=1)) if model else None
+        superpixels = find_superpixels(photo.working, maps)
         labels = np.full((len(superpixels.pairs), 2), UNKNOWN)
         if frame.has_depth:
             labels = from_depth(superpixels, cached_reference(frame, cache))
@@ -34,8 +35,7 @@ def labelled_pairs(frame: Frame, cache: Path, model: Model | None = None) -> dic
             drawn = from_scribbles(superpixels, np.array(Image.open(frame.path(SCRIBBLES)).convert("RGBA")))
             labels = np.where(drawn == UNKNOWN, labels, drawn)
         features, rows = pair_features(superpixels)
-        if model:
-            maps = network_maps(photo, model, Settings(threads=1))
+        if maps:
             features = np.hstack([features, network_features(superpixels, maps)])
         known = labels[:, 0] != UNKNOWN
         return {"features": features[known], "rows": rows[known], "labels": labels[known] > 0}

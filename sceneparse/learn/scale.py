@@ -1,4 +1,4 @@
-"""The factors that make the network's metres, and its expected errors, right on rooms that it was not fitted on."""
+"""The factors that make the network's metres and expected errors right on rooms that it was not fitted on."""
 
 from functools import partial
 from pathlib import Path

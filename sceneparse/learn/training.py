@@ -22,7 +22,6 @@ from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.observing import observed
-from sceneparse.learn.photo_cameras import photo_lesson
 from sceneparse.learn.potentials.examples import examples_of
 from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
@@ -83,11 +82,9 @@ class Training:
 
         frames, _ = self._split()
         real, rooms = self._lessons(frames, range(schedule.rendered))
-        work = partial(photo_lesson, cache=self.cache)
-        photos = in_parallel(work, self.photos if schedule.teacher else (), self.jobs, "finding photos' cameras")
-        parts = fit_network(real, rooms, photos, schedule, self.start, self.seed, self.cache, self.jobs)
+        parts = fit_network(real, rooms, schedule, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
-            save_part(self.folder, name, content, self._origin(frames, len(rooms), len(photos)))
+            save_part(self.folder, name, content, self._origin(frames, len(rooms)))
 
     def scale(self) -> None:
         _, frames = self._split()

@@ -19,8 +19,10 @@ from sceneparse.core.records import OBJECT, Role, Surface
 from sceneparse.scene.guided_filter import GuidedFilter
 
 _FLOOD_PIXELS, _FILTER_PIXELS = 560 * 420, 960 * 720
-_SURE, _THIN_SURE = 0.65, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
-_SLACK = 0.006  # how far the evidence's edges may be from the photo's, in longer sides
+_SURE, _THIN_SURE = 0.55, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
+_SURELY_NO_WALL = 0.82  # so that paint reaches the doubtful patches that no edge parts from their wall
+_BARE = 0.65  # the probability of wall or ceiling at which the polygons say which
+_SLACK = 0.004  # how far the evidence's edges may be from the photo's, in longer sides
 _RADIUS, _NOISE = 3, 6.0  # of the guided filter
 _CONTRAST = 2.0  # cuts off the faint halo that the filter leaves
 _REACH = 0.02  # how far an object may stand out of its polygon, in longer sides
@@ -92,7 +94,7 @@ class Masks:
         )
         owners = np.append(-1, self._labels[~outside])[nearest]  # OpenCV numbers the seeds from 1, row by row
         values = _probability(self._parsed, role, self._labels, distance)
-        seeds = _seeds(resized(values, size_of(self._relief)))
+        seeds = _seeds(resized(values, size_of(self._relief)), _SURELY_NO_WALL if role == Role.WALL else _SURE)
         if role in _OVERHEAD:
             seeds = np.where((stated := self._cornice_seeds(role)) > 0, stated, seeds)
         coefficients = self._filter.coefficients(resized(_flooded(seeds, self._relief), self._size))
@@ -111,7 +113,7 @@ class Masks:
         )
         near = cv2.dilate(own, _disc(size), iterations=2) & cv2.dilate(theirs, _disc(size), iterations=2)
         if classes is not None:
-            near &= resized(classes[..., CHANNEL[role]] + classes[..., CHANNEL[other]], size) > _SURE
+            near &= resized(classes[..., CHANNEL[role]] + classes[..., CHANNEL[other]], size) > _BARE
         return near * (cv2.erode(theirs, _NEIGHBOURS) + 2 * cv2.erode(own, _NEIGHBOURS))
 
 
@@ -146,13 +148,13 @@ def _disc(size: Size) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_SLACK * max(size)) + 1,) * 2)
 
 
-def _seeds(probability: Array) -> Array:
+def _seeds(probability: Array, surely_outside: float) -> Array:
     """2 well inside the material, 1 well outside it, and 0 where the photo is to decide."""
     seeds, disc = np.zeros(probability.shape, np.int32), _disc(size_of(probability))
-    for number, side in enumerate((1 - probability, probability), 1):
-        broad = cv2.erode((side > _SURE).view(np.uint8), disc)
+    for number, side, sure in zip((1, 2), (1 - probability, probability), (surely_outside, _SURE), strict=True):
+        broad = cv2.erode((side > sure).view(np.uint8), disc)
         # Erosion leaves nothing of a chair's leg, so its middle line is a seed.
-        thin = (side > _THIN_SURE) & (cv2.dilate(broad, disc, iterations=2) == 0)
+        thin = (side > max(sure, _THIN_SURE)) & (cv2.dilate(broad, disc, iterations=2) == 0)
         seeds[(broad > 0) | skeletonize(thin)] = number
     return seeds
 

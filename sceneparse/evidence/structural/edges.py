@@ -53,7 +53,7 @@ def structural_edges(
 
     Args:
         image: a path, bytes, a binary file, a PIL image or an RGB array.
-        evidence: "network" judges a border by its texture and the network's maps. "primitives" uses the
+        evidence: "network" draws and judges borders by the photo and the network's maps. "primitives" uses the
             published texture features alone, and needs no download.
         model: a folder of trained weights. One with a classifier or a network of its own, but no
             classifier for the network's maps, is judged by texture.
@@ -109,7 +109,7 @@ def _reads_maps(model: Model) -> bool:
 
 
 def _classified(image: Array, model: Model, maps: Evidence | None = None) -> tuple[Superpixels, Array]:
-    superpixels = find_superpixels(image)
+    superpixels = find_superpixels(image, maps)
     if not len(superpixels.pairs):
         return superpixels, np.zeros((0, 2))
     features, rows = pair_features(superpixels)

@@ -1,5 +1,6 @@
 """Felzenszwalb superpixels, and features of each neighbouring pair that ignore its order."""
 
+import warnings
 from dataclasses import dataclass
 
 import cv2
@@ -8,9 +9,11 @@ from skimage.segmentation import felzenszwalb
 
 from sceneparse.core.geometry import Array, means_by_label, resized, size_of, size_with_area
 from sceneparse.core.raster import border_pixels, unique_pairs
+from sceneparse.core.records import Evidence
 
 ROWS = 11
 PIXELS = 320 * 240
+_GUIDES = {"normals": 0.8, "embedding": 0.25}  # beside colours from 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,12 @@ class Superpixels:
         return edges.reshape(self.labels.shape)
 
 
-def find_superpixels(image: Array) -> Superpixels:
-    image = resized(image, size_with_area(size_of(image), PIXELS))
-    labels = felzenszwalb(image, scale=60, sigma=0.7, min_size=80)
+def find_superpixels(image: Array, maps: Evidence | None = None) -> Superpixels:
+    """With the network's `maps` they also part where the colour does not, as in the corner of two white walls."""
+    image = resized(image, size := size_with_area(size_of(image), PIXELS))
+    guides = [resized(getattr(maps, name), size) * weight for name, weight in _GUIDES.items()] if maps else []
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about a third axis of over three
+        labels = felzenszwalb(np.dstack([image / 255, *guides]), scale=80 if maps else 60, sigma=0.7, min_size=80)
     sides = border_pixels(labels)
     pairs, pair_of = unique_pairs(labels.flat[sides[0]], labels.flat[sides[1]])
     return Superpixels(image, labels, pairs, sides, pair_of)

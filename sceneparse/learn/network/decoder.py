@@ -84,7 +84,7 @@ class Decoder(nn.Module):
         # That is less half the squared distance from query to key, but for this and a term that softmax ignores.
         offsets = _around(trust - keys.square().sum(-1, keepdim=True) / 2).flatten(3)
         # onnxruntime multiplies far faster than it broadcasts along a short axis.
-        offsets = offsets @ torch.eye(9, device=keys.device).tile(_BLOCK**2) + self.out_nearness
+        offsets = offsets @ torch.eye(9).tile(_BLOCK**2) + self.out_nearness
         return (logits + offsets.reshape(logits.shape)).softmax(-1)
 
 
@@ -95,7 +95,7 @@ def _mixed(weights: Tensor, coarse: Tensor) -> Tensor:
 def _around(maps: Tensor) -> Tensor:
     """(views, rows, columns, 9, channels): each pixel's neighbourhood, row by row."""
     views, rows, columns, channels = maps.shape
-    steps = torch.arange(-1, 2, device=maps.device)
-    row, column = ((torch.arange(n, device=maps.device)[:, None] + steps).clamp(0, n - 1) for n in (rows, columns))
+    steps = torch.arange(-1, 2)
+    row, column = ((torch.arange(n)[:, None] + steps).clamp(0, n - 1) for n in (rows, columns))
     gathered = maps.flatten(1, 2).index_select(1, (row[:, None, :, None] * columns + column[:, None]).flatten())
     return gathered.reshape(views, rows, columns, 9, channels)

@@ -22,7 +22,7 @@ def descend(
     done, saved, title = 0, time.monotonic(), f"fitting the {checkpoint.stem.split('-')[0]}"
     stateful: list[Any] = [module, *optimizer.parts]
     if checkpoint.exists():
-        done, *states = torch.load(checkpoint, "cpu", weights_only=True)
+        done, *states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(stateful, states, strict=False):
             part.load_state_dict(state)
     module.train()

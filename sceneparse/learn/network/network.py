@@ -16,25 +16,23 @@ from sceneparse.learn.network.transformer import Transformer
 
 class Network(nn.Module):
     def __init__(self, checkpoint: Mapping[str, Array], sample: Tensor) -> None:
-        """On the device of the `sample` images, by whose features the head and the decoder standardize theirs."""
+        """The head and the decoder standardize features by those of the `sample` images."""
         super().__init__()
-        self.encoder = Transformer(checkpoint).to(sample.device).eval()
+        self.encoder = Transformer(checkpoint).eval()
         with torch.no_grad():
             features = self.encoder(sample).flatten(0, 2)
         statistics = features.mean(0), features.std(0) + 0.02
         self.head, self.decoder = Head(*statistics), Decoder(*statistics)
-        self.to(sample.device, memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, rays: Tensor, lens: Tensor, frozen: bool = False) -> tuple[Maps, Maps]:
         """The head's maps and the decoder's. No gradient reaches a `frozen` encoder."""
-        # bfloat16 pays only on a GPU, and is too coarse for the head's normals and depth.
-        fast = torch.autocast("cuda", torch.bfloat16, images.is_cuda)
-        with fast, torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
             features = self.encoder(images)
-        with fast:
-            fine = self.decoder.raw(features, at_scale(images, FINE_PER_PATCH))
         coarse = self.head(features, at_scale(images, DETAIL_PER_PATCH), rays, lens)
-        return dict(zip(OUTPUTS, coarse, strict=True)), {name: values.float() for name, values in fine.items()}
+        return dict(zip(OUTPUTS, coarse, strict=True)), self.decoder.raw(
+            features, at_scale(images, FINE_PER_PATCH)
+        )
 
 
 def at_scale(images: Tensor, per_patch: int) -> Tensor:

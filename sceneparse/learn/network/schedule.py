@@ -9,7 +9,5 @@ class Schedule:
 
     frozen: int  # with the encoder left as it is
     tuned: int  # after those
-    teacher: int  # for a larger network, which then labels the photos; 0 for none
     windows: tuple[int, int] | None  # views that are encoded once, and passes of the decoder alone over them
-    batch: int  # real frames to a step
     rendered: int  # rooms in all

@@ -1,13 +1,12 @@
-"""DINOv2 of any size in torch, so that its later blocks can be tuned."""
+"""The encoder in torch, so that its later blocks can be tuned."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sceneparse.core.geometry import Array, Size
+from sceneparse.core.geometry import Array
 from sceneparse.evidence.encoder import DEVIATION, MEAN, PATCH, positions_of, tapped_blocks
 
 _FIXED_SHARE = 1 / 6  # of the blocks, from the first
@@ -18,7 +17,6 @@ class Transformer(nn.Module):
     def __init__(self, checkpoint: Mapping[str, Array]) -> None:
         super().__init__()
         self._embeddings = {name: array for name, array in checkpoint.items() if name.startswith("embeddings")}
-        self._positions = lru_cache(None)(self._positions_on)
         projection = torch.tensor(checkpoint["embeddings.patch_embeddings.projection.weight"])
         for name, values in {"projection": projection, "mean": MEAN, "deviation": DEVIATION}.items():
             self.register_buffer(name, torch.as_tensor(values), persistent=False)
@@ -43,7 +41,9 @@ class Transformer(nn.Module):
             ((images - self.mean) / self.deviation).permute(0, 3, 1, 2), self.projection, stride=PATCH
         )
         rows, columns = patches.shape[2:]
-        x = functional.pad(patches.flatten(2).mT, (0, 0, 1, 0)) + self._positions((columns, rows), images.device)
+        x = functional.pad(patches.flatten(2).mT, (0, 0, 1, 0)) + torch.tensor(
+            positions_of(self._embeddings, (columns, rows))
+        )
         taps = []
         for number, block in enumerate(self.blocks):
             tuning = self.training and torch.is_grad_enabled() and block["norm1/weight"].requires_grad
@@ -51,9 +51,6 @@ class Transformer(nn.Module):
             if number in tapped_blocks(len(self.blocks)):
                 taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
         return torch.cat(taps, -1).unflatten(1, (rows, columns))
-
-    def _positions_on(self, grid: Size, device: torch.device) -> Tensor:
-        return torch.tensor(positions_of(self._embeddings, grid), device=device)
 
 
 def _block(weights: nn.ParameterDict, x: Tensor, dropped: float) -> Tensor:

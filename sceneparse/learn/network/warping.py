@@ -1,4 +1,4 @@
-"""Lessons as other cameras see them, under other light. All of it runs on the training device."""
+"""Lessons as other cameras see them, under other light."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def warped_images(images: Sequence[Tensor], homographies: Tensor, size: Size) ->
 def warped_targets(targets: Sequence[Tensor], homographies: Tensor, turns: Tensor, size: Size) -> Maps:
     """The maps of `CHANNELS`, from the nearest pixel of each lesson's packed `targets`."""
     places = _mapped(homographies, size)
-    sides = torch.tensor([own.shape[1::-1] for own in targets]).to(places.device, non_blocking=True)[:, None, None]
+    sides = torch.tensor([own.shape[1::-1] for own in targets])[:, None, None]
     x, y = ((places[..., :2] / places[..., 2:] + 1) / 2 * sides).long().clamp(min=0).minimum(sides - 1).unbind(-1)
     pixels = y * sides[..., 0] + x
     packed = torch.stack([own.flatten(0, 1)[index] for own, index in zip(targets, pixels, strict=True)])
@@ -40,8 +40,8 @@ def warped_targets(targets: Sequence[Tensor], homographies: Tensor, turns: Tenso
 
 
 def _mapped(homographies: Tensor, size: Size) -> Tensor:
-    """(views, height, width, 3): where each pixel's centre goes. Written out, since a GPU rounds `@`."""
-    x, y = ((torch.arange(n, device=homographies.device) + 0.5) / n * 2 - 1 for n in size)
+    """(views, height, width, 3): where each pixel's centre goes."""
+    x, y = ((torch.arange(n) + 0.5) / n * 2 - 1 for n in size)
     across, down, offset = homographies[:, None, None].unbind(-1)
     return x[:, None] * across + offset + y[:, None, None] * down
 
@@ -50,10 +50,10 @@ def recoloured(images: Tensor) -> Tensor:
     """Another exposure, lighting, white balance, sharpness and noise for each image."""
 
     def normal(mean: float, spread: float, *shape: int) -> Tensor:
-        return mean + spread * torch.randn(len(images), *shape or (1, 1, 1), device=images.device)
+        return mean + spread * torch.randn(len(images), *shape or (1, 1, 1))
 
     def uniform(low: float, high: float) -> Tensor:
-        return low + (high - low) * torch.rand(len(images), 1, 1, 1, device=images.device)
+        return low + (high - low) * torch.rand(len(images), 1, 1, 1)
 
     def blurred(colours: Tensor, factor: float) -> Tensor:
         return resampled(resampled(colours, (math.ceil(size[0] / factor), math.ceil(size[1] / factor))), size)

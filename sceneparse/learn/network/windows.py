@@ -1,6 +1,6 @@
 """Fits the decoder alone, on small windows of views that are encoded once.
 
-On a CPU that takes ten times the steps that whole views do in the same time, and sharp outlines need steps.
+That takes ten times the steps that whole views do in the same time, and sharp outlines need steps.
 """
 
 from collections.abc import Iterator
@@ -15,12 +15,11 @@ from tqdm import tqdm
 from sceneparse.core.files import replacing
 from sceneparse.evidence.encoder import Encoder
 from sceneparse.evidence.head_inputs import FINE_PER_PATCH
-from sceneparse.learn.network.batches import Step, batches_of
+from sceneparse.learn.network.batches import Step, batch_of
 from sceneparse.learn.network.decoder import Decoder
 from sceneparse.learn.network.layers import Maps
-from sceneparse.learn.network.losses import things_loss
+from sceneparse.learn.network.losses import THINGS_TARGETS, things_loss
 from sceneparse.learn.network.network import at_scale
-from sceneparse.learn.network.truths import THINGS_TARGETS, lesson_things
 from sceneparse.learn.network.warping import recoloured
 
 _SIDE, _WINDOWS = 8, 8  # patches; to a step
@@ -28,13 +27,12 @@ _RIM = 2  # patches by which a window may aim past the frame, so that the frame'
 
 
 def encoded_views(steps: list[Step], encoder: Encoder, folder: Path) -> list[Maps]:
-    """The features, image and targets of each step's views. They stay on disk, in `folder`, until they are read."""
+    """The features, image and targets of each step's views, mapped from files in `folder`."""
     folder.mkdir(exist_ok=True)
     paths = {step: folder / f"{step.seed}.pt" for step in steps}
-    missing = [step for step in steps if not paths[step].exists()]
-    batches = batches_of(missing, torch.device("cpu"))
-    for step, batch in zip(missing, tqdm(batches, "encoding views", len(missing), disable=None), strict=True):
+    for step in tqdm([step for step in steps if not paths[step].exists()], "encoding views", disable=None):
         torch.manual_seed(step.seed)
+        batch = batch_of(step)
         images = recoloured(batch.images)
         features = torch.from_numpy(np.stack([encoder(image) for image in images.round().byte().numpy()]))
         maps = {"features": features, "image": at_scale(images, FINE_PER_PATCH)}
@@ -59,8 +57,7 @@ def window_losses(decoder: Decoder, views: list[Maps], numbers: range, seed: int
         side = min(_SIDE, *(length for view in chosen for length in view["features"].shape[:2]))
         windows = default_collate([_window(view, side, random) for view in chosen])
         windows = {name: values.float() for name, values in windows.items()}
-        fine = decoder.raw(windows["features"], windows["image"])
-        yield things_loss(fine, lesson_things(windows, fine))
+        yield things_loss(decoder.raw(windows["features"], windows["image"]), windows)
 
 
 def _window(view: Maps, side: int, random: np.random.Generator) -> Maps:
