@@ -78,6 +78,12 @@ def test_masks_are_crisp_and_hold_just_their_own_material(parsed):
     assert not masks[LEFT][:, 804:].any() and not masks[RIGHT][:, :796].any()
 
 
+def test_paint_reaches_a_doubtful_patch_that_no_edge_parts_from_its_wall(parsed):
+    classes, wall, door = parsed.evidence.classes.copy(), CLASSES.index("wall"), CLASSES.index("door")
+    classes[90:130, 30:70, wall], classes[90:130, 30:70, door] = 0.3, 0.6
+    assert masks_of(parsed, classes=classes)[LEFT][500:720, 170:390].min() > 0.99
+
+
 def test_a_rug_from_wall_to_wall_is_the_flooring(parsed):
     classes, floor, rug = parsed.evidence.classes.copy(), CLASSES.index("floor"), CLASSES.index("rug")
     classes[..., rug], classes[..., floor] = blurred(shows("floor", "rug")), 0.01

@@ -28,6 +28,19 @@ def test_the_default_call_recovers_a_room(room, predicted):
     assert predicted.reliability > 0.6
 
 
+def test_a_quick_parse_finds_the_same_room(room, predicted):
+    quick = sceneparse.parse(room.image, detail="quick")
+    assert agreement(predicted.labels, quick.labels) > 0.9
+    assert np.median(degrees_between(quick.normals, room.truth.normals)) < 2
+
+
+def test_a_scenes_evidence_has_one_size_also_when_loaded(predicted, tmp_path):
+    predicted.save(tmp_path / "scene.json")
+    loaded = sceneparse.load(tmp_path / "scene.json").evidence.maps()
+    assert {array.shape[:2] for array in loaded.values()} == {(216, 288)}
+    assert all(np.array_equal(loaded[name], array) for name, array in predicted.evidence.maps().items())
+
+
 def test_primitives_recover_most_of_it(room):
     scene = sceneparse.parse(room.image, intrinsics=room.K, evidence="primitives")
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.55

@@ -3,7 +3,7 @@ import pytest
 import shapely
 from scipy.spatial.distance import cdist
 
-from sceneparse.core.geometry import homogeneous, sampled
+from sceneparse.core.geometry import homogeneous, sampled, sums_by_label
 from sceneparse.core.outlines import shared_borders, tiling, trace_borders
 from sceneparse.core.raster import frame_of, rasterized
 
@@ -45,3 +45,12 @@ def test_a_scrap_joins_its_neighbour_unless_its_label_may_be_small():
     labels[40:46, 40:46] = 1
     counts = [len(tiling(trace_borders(labels, 0.5), labels, least)[0]) for least in (0.01, np.array([0.01, 0]))]
     assert counts == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+@pytest.mark.parametrize(("pixels", "channels"), [(30, 2), (30, 6), (40_000, 6)])
+def test_sums_by_label_are_those_of_a_loop(dtype, pixels, channels):
+    random = np.random.default_rng(0)
+    labels, values = random.integers(7, size=pixels).astype(dtype), random.random((pixels, channels))
+    expected = [values[labels == label].sum(0) for label in range(labels.max() + 2)]
+    assert np.allclose(sums_by_label(labels, values, labels.max() + 2), expected)

@@ -8,7 +8,7 @@ from rooms import write_frames
 import sceneparse
 from sceneparse.core.model import Model, save_part, start_folder
 from sceneparse.evidence.structural.classifier import predict
-from sceneparse.evidence.structural.network_features import network_features
+from sceneparse.evidence.structural.network_features import network_features, network_maps
 from sceneparse.evidence.structural.superpixels import filter_responses, find_superpixels, pair_features
 from sceneparse.learn.dataset import read_frames
 from sceneparse.learn.edge_labels import from_depth, from_scribbles
@@ -18,12 +18,24 @@ from sceneparse.learn.edges import fit_edges, fit_network_edges
 @pytest.mark.parametrize(("evidence", "least"), [("network", 0.9), ("primitives", 0.7)])
 def test_real_borders_are_judged_less_coplanar_than_patterns(room, evidence, least):
     edges = sceneparse.structural_edges(room.image, evidence=evidence)
-    superpixels = find_superpixels(sceneparse.photo.read_photo(room.image).working)
+    photo = sceneparse.photo.read_photo(room.image)
+    maps = network_maps(photo, Model.open(), sceneparse.Settings()) if evidence == "network" else None
+    superpixels = find_superpixels(photo.working, maps)
     coplanar = from_depth(superpixels, room.truth)[:, 1] == 1
     said = np.array([edges.graph.edges[pair]["coplanar"] for pair in superpixels.pairs.tolist()])
     assert (said[coplanar, None] > said[~coplanar]).mean() > least
     assert all(0 <= edge["coplanar"] <= edge["connected"] <= 1 for edge in edges.graph.edges.values())
     assert edges.edge_map.shape == edges.labels.shape
+
+
+def test_superpixels_part_at_a_corner_that_only_the_maps_show():
+    left = np.broadcast_to(np.arange(320) < 130, (240, 320))
+    maps = sceneparse.Evidence(
+        np.where(left[..., None], [0.7, 0, -0.7], [-0.7, 0, -0.7]), embedding=np.zeros((2, 2, 1))
+    )
+    white = np.full((240, 320, 3), 240, np.uint8)
+    labels = find_superpixels(white, maps).labels
+    assert not find_superpixels(white).labels.any() and not set(labels[:, :127].flat) & set(labels[:, 133:].flat)
 
 
 def test_the_published_features_need_no_encoder(room, monkeypatch):

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from sceneparse import ModelError, Settings
+from sceneparse import ModelError, Settings, pipeline
 from sceneparse.core.model import Model
 from sceneparse.core.threads import limited_blas
 from sceneparse.evidence.runtime import start_session
@@ -35,6 +35,14 @@ def test_one_thread_caps_opencv_and_blas_during_a_parse_only(room, two_threads):
 
     room.parse(evidence=spy, settings=Settings(threads=1))
     assert seen == [(1, 1)] and native_threads() == (2, 2)
+
+
+def test_the_network_caps_blas_and_gives_the_same_scene_on_one_thread(room, predicted, two_threads, monkeypatch):
+    seen, solve = [], pipeline.solve
+    monkeypatch.setattr(pipeline, "solve", lambda *a, **k: seen.append(native_threads()) or solve(*a, **k))
+    scenes = [pipeline.parse(room.image, settings=Settings(threads=threads)) for threads in (0, 1)]
+    assert seen == [(2, 1), (1, 1)] and native_threads() == (2, 2)
+    assert all((scene.labels == predicted.labels).mean() > 0.99 for scene in scenes)
 
 
 def test_limits_that_overlap_end_with_the_last(two_threads):

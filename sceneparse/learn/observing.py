@@ -4,6 +4,7 @@ import numpy as np
 
 from sceneparse.camera.axes import room_axes
 from sceneparse.camera.segments import detect_segments
+from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.geometry import Array, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera
@@ -19,15 +20,18 @@ from sceneparse.photo import read_photo
 SETTINGS = Settings(threads=1, time_limit=3)
 
 
-def observed(image: Array, K: Array, source: str, model: Model) -> PinholeView:
+def observed(image: Array, K: Array, source: str, model: Model, detail: Detail = FINE) -> PinholeView:
     photo, pose = read_photo(image), np.eye(4)
-    evidence = (NetworkSource(photo, model, SETTINGS) if source == "network" else PrimitivesSource(photo, model))(
-        K
+    maker = (
+        NetworkSource(photo, model, SETTINGS, detail) if source == "network" else PrimitivesSource(photo, model)
     )
-    segments = detect_segments(photo.working)
+    evidence = maker(K)
+    segments = detect_segments(photo.working, detail.line_scale)
     pose[:3, :3] = room_axes(segments, evidence, scaling(photo.size, size_of(photo.working)) @ K, None)
     camera = Camera(K, pose, "given").at_height(SETTINGS.camera_height)
-    return PinholeView(photo, camera, segments, evidence.rounded(), Framing(photo.size, (0, 0, *photo.size)))
+    return PinholeView(
+        photo, camera, segments, evidence.rounded(), Framing(photo.size, (0, 0, *photo.size)), detail=detail
+    )
 
 
 def maps_and_lines(view: PinholeView) -> tuple[Maps, Lines]:

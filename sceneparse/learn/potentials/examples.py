@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneparse.core.detail import FINE, QUICK, Detail
 from sceneparse.core.geometry import Array, Size, resized_labels, size_of, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera, Evidence
@@ -32,6 +33,7 @@ SORTS = {
 _OTHER_SORTS = (*list(SORTS)[1:], "measured", "exact", "exact normals", "measured")
 _WINDOWS = ((1, 1), (0.95, 0.95), (0.85, 0.75), (0.55, 0.95))  # of each view, in widths and heights
 
+_EXACT_PIXELS = 320 * 240
 VIEWS = len(_WINDOWS)
 
 
@@ -42,6 +44,7 @@ class Example:
     lesson: Path
     view: int
     sort: str
+    detail: Detail = FINE
 
     def load(self, model: Model, cache: Path) -> tuple[PinholeView, dict[str, Array]]:
         """The view, and the lesson's maps at the size of its `Maps`."""
@@ -54,14 +57,16 @@ class Example:
             return {name: resized_labels(getattr(lesson, name), at).astype(np.float32) for name in CHANNELS}
 
         def compute() -> dict[str, Array]:
-            view = observed(image, K, "network", model)
+            view = observed(image, K, "network", model, self.detail)
             maps = {name: a for name, a in view.evidence.maps().items() if name not in ("classes", "bare")}
             return maps | {"pose": view.camera.pose, "segments": view.segments}
 
-        network = network_checksums(model)
-        arrays = cached(cache / "examples" / f"{key_of(self.lesson.name, self.view, network)}.npz", compute)
+        key = key_of(self.lesson.name, self.view, network_checksums(model), self.detail)
+        arrays = cached(cache / "examples" / f"{key}.npz", compute)
         pose, segments = arrays.pop("pose"), arrays.pop("segments")
-        exact = targets(size_with_area(size, 320 * 240)) if self.sort.startswith(("exact", "measured")) else {}
+        # Resampling would put steps into a rendered room's flat depth, so only a large frame is shrunk.
+        own_size = size if image[..., 0].size < 2 * _EXACT_PIXELS else size_with_area(size, _EXACT_PIXELS)
+        exact = targets(own_size) if self.sort.startswith(("exact", "measured")) else {}
         if self.sort.startswith("exact"):
             arrays |= {name: exact[name] for name in ("normals", "depth")}
         evidence = Evidence(**{name: arrays[name] for name in SORTS[self.sort] or arrays if name in arrays})
@@ -71,7 +76,12 @@ class Example:
             sensed = exact["depth"] * (exact["valid"] > 0)
             evidence = with_measured_depth(evidence, sensed, K, size) if sensed.any() else evidence
         view = PinholeView(
-            read_photo(image), Camera(K, pose, "given"), segments, evidence, Framing(size, (0, 0, *size))
+            read_photo(image),
+            Camera(K, pose, "given"),
+            segments,
+            evidence,
+            Framing(size, (0, 0, *size)),
+            detail=self.detail,
         )
         return view, targets(size_with_area(size, view.detail.map_pixels))
 
@@ -89,6 +99,14 @@ def _cropped(lesson: Lesson, shares: tuple[float, float], mirror: bool) -> Lesso
 
 
 def examples_of(real: list[Path], rendered: list[Path]) -> list[Example]:
-    """Every view with the network's evidence, and with one other sort."""
+    """Every view with the network's evidence and with one other sort, and a quick view of each frame.
+
+    Only rendered rooms are truly exact, so each also comes with exact evidence and with measured depth.
+    """
     seen = [(lesson, view) for view in range(VIEWS) for lesson in real] + [(lesson, 0) for lesson in rendered]
-    return [Example(*view, sort) for view, other in zip(seen, cycle(_OTHER_SORTS)) for sort in ("network", other)]
+    return [
+        *(Example(*view, sort) for view, other in zip(seen, cycle(_OTHER_SORTS)) for sort in ("network", other)),
+        *(Example(lesson, 1, "network", QUICK) for lesson in real),
+        *(Example(lesson, view, "exact") for lesson in rendered for view in (0, 1)),
+        *(Example(lesson, 0, "measured") for lesson in rendered),
+    ]

@@ -55,12 +55,12 @@ def _prepared(example: Example, model: Model, cache: Path) -> tuple[PinholeView,
 
 def samples_of(example: Example, name: str, arrays: Mapping[str, Array], model: Model, cache: Path) -> Samples:
     view, maps, pencils, truth = _prepared(example, model, cache)
-    random = np.random.default_rng(example.view)
+    random, stride = np.random.default_rng(example.view), example.detail.merging_stride
     if name == "affinity":
         return _affinity_samples(maps, truth, Perceptron(arrays, name) if arrays else None, random)
     affinity = partial(affinities, maps=maps, judge=Perceptron(arrays, "affinity"))
-    fragments = find_fragments(maps, view.evidence, view.photo.working, pencils, affinity)
-    members, likely = region_pool(fragments.regions, affinity)
+    fragments = find_fragments(maps, view.evidence, view.photo.working, pencils, affinity, stride)
+    members, likely = region_pool(fragments.regions, affinity, stride)
     overlaps = truth.overlaps(fragments.labels, len(fragments.polygons))
     if name == "region":
         profiles = profiles_of(fragments.regions.inside.combined(members), maps)
