@@ -74,7 +74,8 @@ def test_command(timed, benchmark, photos, tmp_path, size):
     def work():
         shutil.rmtree(tmp_path)
         return peak_megabytes(
-            f"from sceneparse.cli import main; main(['parse', '{photos[size]}', '-o', '{tmp_path}'])"
+            f"import sys; sys.argv[1:] = 'parse', '{photos[size]}', '-o', '{tmp_path}'; "
+            "from sceneparse.cli import program; program()"
         )
 
     benchmark.extra_info["peak MB"] = timed(work, 3)

@@ -1,8 +1,9 @@
 """Evidence from a tuned DINOv2 encoder, a head for geometry and a decoder for detail."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -131,8 +132,16 @@ class NetworkSource:
         self._size, self._photo_size = (columns * PATCH, rows * PATCH), photo.size
         self._image = resized(photo.working, self._size)
         self._features = self._network.encoder(self._image)
-        self._fine = meanwhile(self._decoded, settings.threads)
+        self._threads = settings.threads
+        self._fine: Callable[[], dict[str, Array]] | None = None
         self._seen_by_head = self._image_at(DETAIL_PER_PATCH)
+
+    def start_decoding(self) -> Callable[[], dict[str, Array]]:
+        """Runs the decoder on another core, once; what it returns waits for the maps."""
+        if self._fine is None:
+            inputs = {"features": self._features, "image": self._image_at(FINE_PER_PATCH)}
+            self._fine = meanwhile(partial(_decoded, self._network.decoder, inputs), self._threads)
+        return self._fine
 
     def framing(self) -> FramingCues:
         """Which way up the photo is. A model with no probe for its encoder says that it is upright."""
@@ -148,14 +157,9 @@ class NetworkSource:
         return _geometry(out), centred_intrinsics(focal, self._photo_size)
 
     def __call__(self, K: Array) -> Evidence:
+        fine = self.start_decoding()
         out = self._coarse(scaling(self._photo_size, self._size) @ K)
-        return replace(_geometry(out), **self._fine() or _without_decoder(out))
-
-    def _decoded(self) -> dict[str, Array]:
-        if self._network.decoder is None:
-            return {}
-        fine = self._network.decoder({"features": self._features, "image": self._image_at(FINE_PER_PATCH)})
-        return fine | {"roles": fine["classes"] @ _ROLES, "bare": fine["classes"] @ _BARE}
+        return replace(_geometry(out), **fine() or _without_decoder(out))
 
     def _image_at(self, per_patch: int) -> Array:
         return standardized(resized(self._image, size_at(self._size, per_patch)).astype(np.float32))
@@ -164,6 +168,13 @@ class NetworkSource:
         inputs = {"features": self._features, "detail": self._seen_by_head}
         out = self._network.head(inputs | camera_inputs(self._size, K))
         return out | {name: out[name] + change for name, change in self._corrections.items()}
+
+
+def _decoded(decoder: _Graph | None, inputs: dict[str, Array]) -> dict[str, Array]:
+    if decoder is None:
+        return {}
+    fine = decoder(inputs)
+    return fine | {"roles": fine["classes"] @ _ROLES, "bare": fine["classes"] @ _BARE}
 
 
 def _geometry(out: dict[str, Array]) -> Evidence:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
 from sceneparse.camera.bending import Bows, bent_lens, likely_bending, measure_bows, straightening_gain
 from sceneparse.camera.manhattan import Observations, observe
+from sceneparse.camera.segments import detect_segments
 from sceneparse.core.geometry import Array, scaling, size_of
 from sceneparse.core.records import Camera, Evidence
+from sceneparse.core.threads import meanwhile
 from sceneparse.evidence.framing import FramingCues
 from sceneparse.evidence.network import NetworkSource
 from sceneparse.intake.framing import Framing
@@ -38,12 +40,24 @@ class Look:
     framing: Framing
     photo: Photo
     source: Source
-    find_segments: Callable[[], Array]
+    line_scale: float
+    threads: int
+
+    def begun(self) -> "Look":
+        """This look, with its decoder and its line detector at work on other cores."""
+        if isinstance(self.source, NetworkSource):
+            self.source.start_decoding()
+        _ = self._finding_segments
+        return self
+
+    @cached_property
+    def _finding_segments(self) -> Callable[[], Array]:
+        return meanwhile(partial(detect_segments, self.photo.working, self.line_scale), self.threads)
 
     @property
     def segments(self) -> Array:
         """(n, 2, 2) end points in the view's working image."""
-        return self.find_segments()
+        return self._finding_segments()
 
     @property
     def to_working(self) -> Array:
@@ -89,7 +103,7 @@ def stated_framing(photo: Photo, known: Known, reframe: bool) -> Framing:
 
 def best_look(first: Look, known: Known, look: Callable[[Framing], Look], may_bend: bool) -> Look:
     """The look that the picture itself asks for: upright, and straightened if its edges clearly bend."""
-    seen = _upright(first, look) if known.up is None else first
+    seen = (_upright(first, look) if known.up is None else first).begun()
     if not may_bend or known.distortion or known.lens:
         return seen
     if known.K is None and known.fov is None:

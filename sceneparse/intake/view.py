@@ -1,12 +1,10 @@
 """The upright pinhole view in a photo, with its camera, line segments and evidence."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from sceneparse.camera.axes import room_axes
-from sceneparse.camera.segments import detect_segments
 from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
@@ -75,18 +73,12 @@ def pinhole_view(
 
     def look(framing: Framing) -> Look:
         picture = framing.view_of(photo)
-        source = source_of(picture)  # first, since the encoder wants every core to itself
-        return Look(
-            framing,
-            picture,
-            source,
-            meanwhile(partial(detect_segments, picture.working, detail.line_scale), settings.threads),
-        )
+        return Look(framing, picture, source_of(picture), detail.line_scale, settings.threads)
 
     # The caller's own evidence may be made for the photo as given, so the photo is not second-guessed.
     own = callable(evidence)
     seen = look(stated_framing(photo, known, reframe=not own))
-    seen = seen if own else best_look(seen, known, look, detail.lens_faults)
+    seen = (seen if own else best_look(seen, known, look, detail.lens_faults)).begun()
     framing, picture = seen.framing, seen.photo
     lens = lens_of(seen, known, check=settings.check_inputs and not own, may_shift=detail.lens_faults)
     K = np.linalg.inv(seen.to_working) @ lens.K
