@@ -44,7 +44,7 @@ def mesh_picture(page):
     page.add_style_tag(
         content="#model .view { position: fixed; inset: 0; width: 800px; height: 600px; z-index: 1 }"
     )
-    page.wait_for_function("document.querySelector('canvas').width == 800 * devicePixelRatio")
+    page.wait_for_function("() => document.querySelector('canvas').width == 800 * devicePixelRatio")
     page.evaluate("new Promise(requestAnimationFrame)")
     return page.locator("canvas").screenshot()
 
