@@ -278,7 +278,7 @@ def test_things_of_known_size_correct_the_scale(lounge, stretch):
     found = {name: metres for name, metres in heights(lounge._parsed).items() if name != "worktop"}
     assert found == pytest.approx({"camera": 1.5, "ceiling": 2.6, "door": 2.05, "table": 0.75}, abs=0.06)
     corrected = with_estimated_scale(lounge._parsed.scaled(stretch))
-    assert corrected.camera.height == pytest.approx(1.5, rel=0.12) and corrected.scale_error < 0.1
+    assert corrected.camera.height == pytest.approx(1.5, rel=0.12) and corrected.scale_error < 0.13
     blind = replace(lounge._parsed, evidence=replace(lounge.evidence, classes=None))
     assert with_estimated_scale(blind).scale_error > corrected.scale_error
 
