@@ -279,8 +279,11 @@ def test_things_of_known_size_correct_the_scale(lounge, stretch):
     assert found == pytest.approx({"camera": 1.5, "ceiling": 2.6, "door": 2.05, "table": 0.75}, abs=0.06)
     corrected = with_estimated_scale(lounge._parsed.scaled(stretch))
     assert corrected.camera.height == pytest.approx(1.5, rel=0.12) and corrected.scale_error < 0.13
+
+
+def test_doors_and_tables_lower_the_stated_error_of_a_true_scale(lounge):
     blind = replace(lounge._parsed, evidence=replace(lounge.evidence, classes=None))
-    assert with_estimated_scale(blind).scale_error > corrected.scale_error
+    assert with_estimated_scale(blind).scale_error > with_estimated_scale(lounge._parsed).scale_error
 
 
 def test_a_known_scale_is_left_alone(lounge):
