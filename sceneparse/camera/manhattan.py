@@ -129,7 +129,8 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
 
         # Each normal is square to the two axes that it is not along.
         cosines, spread = axes[:, 0] @ seen.normals.T, NORMAL_RADIANS * blur**0.3
-        most = (squares := cosines**2).max(1)
+        squares = cosines**2
+        most = squares.max(1)
         normal_fits = np.exp(-0.5 * (1 - most) / spread**2)
         pulls = NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER) / spread**2
         by_normals = _normal_equations(axes, seen.normals.T, cosines, pulls[:, None] * (squares < most[:, None]))

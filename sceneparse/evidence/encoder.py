@@ -22,8 +22,8 @@ SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 FOLDER_VARIABLE = "SCENEPARSE_ENCODER"
 
 PATCH = 14
-_TAPS = 4
-FEATURES = WIDTH * _TAPS
+TAPPED_BLOCKS = (2, 5, 8, 11)
+FEATURES = WIDTH * len(TAPPED_BLOCKS)
 MEAN, DEVIATION = np.array([123.675, 116.28, 103.53], "f"), np.array([58.395, 57.12, 57.375], "f")
 _STANDARD = (np.arange(256, dtype="f")[None, :, None] - MEAN) / DEVIATION
 
@@ -66,11 +66,6 @@ def _in_hub_cache() -> Path:
     )
 
 
-def tapped_blocks(blocks: int) -> range:
-    """The blocks whose outputs, side by side, are the features."""
-    return range(blocks // _TAPS - 1, blocks, blocks // _TAPS)
-
-
 def graph_path(quantized: bool) -> Path:
     """The transformer in ONNX, with placeholders for `graph_weights`."""
     return Path(__file__).with_name("encoder-int8.onnx" if quantized else "encoder-float.onnx")
@@ -86,11 +81,8 @@ def patches_of(image: Array) -> Array:
 def positions_of(checkpoint: Mapping[str, Array], grid: Size) -> Array:
     """(1 + rows * columns, WIDTH): what is added to the projected `patches_of` an image."""
     positions = checkpoint["embeddings.position_embeddings"][0]
-    square = (positions[1:] + checkpoint["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, -1)
-    parts = [
-        cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC)
-        for part in np.split(square, square.shape[2] // 4, -1)
-    ]
+    square = (positions[1:] + checkpoint["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)
+    parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in np.split(square, WIDTH // 4, -1)]
     return np.vstack([checkpoint["embeddings.cls_token"][0] + positions[0], *np.dstack(parts)])
 
 

@@ -9,19 +9,18 @@ import shapely
 from sceneparse.core.folds import is_concave
 from sceneparse.core.geometry import Array, Size, dot, rays_through, sampled, scaling, transformed, unit
 from sceneparse.core.outlines import Segments, shared_borders
-from sceneparse.core.records import CONCAVE, CONVEX, OCCLUDING, SMOOTH, Border, Kind, Surface
+from sceneparse.core.records import CONCAVE, CONVEX, OCCLUDING, SMOOTH, Border, Surface
 from sceneparse.evidence.maps import Maps
-from sceneparse.surfaces.dissolving import Relations
+from sceneparse.surfaces.dissolving import KINDS, Relations
 
 NO_EDGE = -1
-_KINDS = tuple(Kind)
 TOUCHING = 0.05  # the greatest relative step in depth across a border that joins two planes
 _PARALLEL = np.cos(np.radians(15))
 
 
 def relations_along(sides: Array, relations: Relations) -> tuple[Array, Array]:
     """For each pair of regions: the index of its `Kind` or `NO_EDGE`, and the side that is in front or -1."""
-    known = {pair: (_KINDS.index(k), -1 if f is None else pair.index(f)) for pair, (k, f) in relations.items()}
+    known = {pair: (KINDS.index(k), -1 if f is None else pair.index(f)) for pair, (k, f) in relations.items()}
     kinds, fronts = np.array([known.get((a, b), (NO_EDGE, -1)) for a, b in sides.tolist()], int).reshape(-1, 2).T
     return kinds, fronts
 
@@ -70,5 +69,5 @@ def _records(shared: Segments, kinds: Array, fronts: Array, confidences: Array) 
     for index in np.argsort(-shapely.length(lines), kind="stable"):
         *pair, kind, side = keys[owners[index]].tolist()
         front = pair[side] if kind == OCCLUDING else None
-        borders[tuple(pair)].append(Border(_KINDS[kind], front, lines[index], sureness[owners[index]]))
+        borders[tuple(pair)].append(Border(KINDS[kind], front, lines[index], sureness[owners[index]]))
     return {pair: tuple(found) for pair, found in sorted(borders.items())}

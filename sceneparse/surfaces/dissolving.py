@@ -16,7 +16,7 @@ from sceneparse.core.records import Kind
 from sceneparse.proposals.candidates import FREE
 
 Relations = dict[tuple[int, int], tuple[Kind, int | None]]  # by two regions, in either order: kind and front
-_KINDS = tuple(Kind)
+KINDS = tuple(Kind)
 _SUBPIXEL_BITS = 2
 _FINER = 3  # OpenCV paints half a pixel past an outline, so it is given smaller pixels
 
@@ -83,7 +83,7 @@ def dissolve(cells: nx.Graph, size: Size) -> Dissolved:
 
 
 def _kinds_of(edge: dict) -> dict[Kind, float]:
-    return {kind: edge["potentials"][kind] for kind in _KINDS if kind in edge.get("potentials", ())}
+    return {kind: edge["potentials"][kind] for kind in KINDS if kind in edge.get("potentials", ())}
 
 
 def _strongest(values: dict) -> Any:

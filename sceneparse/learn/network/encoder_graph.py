@@ -10,7 +10,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from sceneparse.core.geometry import Array
-from sceneparse.evidence.encoder import graph_path, read_checkpoint, tapped_blocks
+from sceneparse.evidence.encoder import TAPPED_BLOCKS, graph_path, read_checkpoint
 from sceneparse.evidence.encoder_weights import BLOCKS, WIDTH, graph_weights
 
 
@@ -64,7 +64,7 @@ def transformer(quantized: bool) -> bytes:
     x = graph.add("Add", graph.add("MatMul", "patches", "projection"), "positions")
     for number in range(BLOCKS):
         x = _block(graph, x, number)
-        if number in tapped_blocks(BLOCKS):
+        if number in TAPPED_BLOCKS:
             taps.append(graph.normalized(x))
     return graph.model(("patches", "positions"), graph.add("Concat", *taps, axis=-1))
 

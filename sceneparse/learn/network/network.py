@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sceneparse.core.geometry import Array
-from sceneparse.evidence.encoder import PATCH
-from sceneparse.evidence.head_inputs import DETAIL_PER_PATCH, FINE_PER_PATCH, standardized
+from sceneparse.evidence.head_inputs import DETAIL_PER_PATCH, FINE_PER_PATCH, size_at, standardized
 from sceneparse.learn.network.decoder import Decoder
 from sceneparse.learn.network.head import OUTPUTS, Head
 from sceneparse.learn.network.layers import Maps, resampled
@@ -37,6 +36,4 @@ class Network(nn.Module):
 
 def at_scale(images: Tensor, per_patch: int) -> Tensor:
     """The images as the head or the decoder reads them."""
-    return standardized(
-        resampled(images, (images.shape[2] // PATCH * per_patch, images.shape[1] // PATCH * per_patch))
-    )
+    return standardized(resampled(images, size_at((images.shape[2], images.shape[1]), per_patch)))

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sceneparse.core.geometry import Array
-from sceneparse.evidence.encoder import DEVIATION, MEAN, PATCH, positions_of, tapped_blocks
+from sceneparse.evidence.encoder import DEVIATION, MEAN, PATCH, TAPPED_BLOCKS, positions_of
+from sceneparse.evidence.encoder_weights import BLOCKS
 
-_FIXED_SHARE = 1 / 6  # of the blocks, from the first
+_MEAN, _DEVIATION = torch.from_numpy(MEAN), torch.from_numpy(DEVIATION)
+_FIRST_TUNED = 2
 _MOST_DROPPED = 0.15  # the chance that a view skips a layer of the last block, in training
 
 
@@ -17,20 +19,17 @@ class Transformer(nn.Module):
     def __init__(self, checkpoint: Mapping[str, Array]) -> None:
         super().__init__()
         self._embeddings = {name: array for name, array in checkpoint.items() if name.startswith("embeddings")}
-        projection = torch.tensor(checkpoint["embeddings.patch_embeddings.projection.weight"])
-        for name, values in {"projection": projection, "mean": MEAN, "deviation": DEVIATION}.items():
-            self.register_buffer(name, torch.as_tensor(values), persistent=False)
-        names = sorted(name for name in checkpoint if name.startswith("encoder.layer."))
-        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in {name.split(".")[2] for name in names})
-        for name in names:
+        self._projection = torch.tensor(checkpoint["embeddings.patch_embeddings.projection.weight"])
+        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in range(BLOCKS))
+        for name in sorted(name for name in checkpoint if name.startswith("encoder.layer.")):
             _, _, block, own = name.split(".", 3)
-            tuned = int(block) >= _FIXED_SHARE * len(self.blocks) and "layer_scale" not in own
+            tuned = int(block) >= _FIRST_TUNED and "layer_scale" not in own
             self.blocks[int(block)][own.replace(".", "/")] = nn.Parameter(torch.tensor(checkpoint[name]), tuned)
 
     def checkpoint(self) -> dict[str, Array]:
         """The present weights, under their published names."""
         return self._embeddings | {
-            f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().cpu().numpy()
+            f"encoder.layer.{number}.{name.replace('/', '.')}": values.detach().numpy()
             for number, block in enumerate(self.blocks)
             for name, values in block.items()
         }
@@ -38,7 +37,7 @@ class Transformer(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """(views, rows, columns, features) for (views, height, width, 3) from 0 to 255."""
         patches = functional.conv2d(
-            ((images - self.mean) / self.deviation).permute(0, 3, 1, 2), self.projection, stride=PATCH
+            ((images - _MEAN) / _DEVIATION).permute(0, 3, 1, 2), self._projection, stride=PATCH
         )
         rows, columns = patches.shape[2:]
         x = functional.pad(patches.flatten(2).mT, (0, 0, 1, 0)) + torch.tensor(
@@ -47,8 +46,8 @@ class Transformer(nn.Module):
         taps = []
         for number, block in enumerate(self.blocks):
             tuning = self.training and torch.is_grad_enabled() and block["norm1/weight"].requires_grad
-            x = _block(block, x, _MOST_DROPPED * tuning * (number + 1) / len(self.blocks))
-            if number in tapped_blocks(len(self.blocks)):
+            x = _block(block, x, _MOST_DROPPED * tuning * (number + 1) / BLOCKS)
+            if number in TAPPED_BLOCKS:
                 taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
         return torch.cat(taps, -1).unflatten(1, (rows, columns))
 
