@@ -11,7 +11,7 @@ from sceneparse.cells.graph import POTENTIALS, WEIGHTS
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
-from sceneparse.evidence.network import SCALE
+from sceneparse.evidence.network import DECODER, SCALE
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import PHOTO, Frame, split
@@ -20,6 +20,7 @@ from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
 from sceneparse.learn.framing import VIEWS, fit_framing
 from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
+from sceneparse.learn.network.photo_lessons import photo_lesson
 from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.observing import observed
 from sceneparse.learn.potentials.examples import examples_of
@@ -82,9 +83,11 @@ class Training:
 
         frames, _ = self._split()
         real, rooms = self._lessons(frames, range(schedule.rendered))
-        parts = fit_network(real, rooms, schedule, self.start, self.seed, self.cache, self.jobs)
+        label = partial(photo_lesson, teacher=(self.start or Model.open()).holder_of(DECODER), cache=self.cache)
+        photos = in_parallel(label, self.photos, self.jobs, "labelling photos")
+        parts = fit_network(real, [rooms, photos], schedule, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
-            save_part(self.folder, name, content, self._origin(frames, len(rooms)))
+            save_part(self.folder, name, content, self._origin(frames, len(rooms), len(photos)))
 
     def scale(self) -> None:
         _, frames = self._split()

@@ -1,6 +1,8 @@
 """Random views of stored lessons, as the tensors of one training step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from sceneparse.learn.network.warping import warped_images, warped_targets
 # In patches. On a small grid a frame has the scale that its contents would have in a wide photo.
 _GRIDS = (*[(24, 18)] * 5, (25, 17), (28, 16), (18, 24), (20, 15), (16, 12), (16, 12))
 _HIDDEN_CAMERAS = 0.25
-_FRAMES, _ROOMS = 4, 2  # real and rendered views in a step
+_FRAMES = 3  # views in a step
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,10 @@ class Batch:
     targets: Maps  # at the decoder's size
 
 
-def plan_steps(real: list[Path], rendered: list[Path], views: int, random: np.random.Generator) -> list[Step]:
-    """So many `views` of each real lesson, with rendered ones mixed in."""
+def plan_steps(
+    real: list[Path], others: Sequence[list[Path]], views: int, random: np.random.Generator
+) -> list[Step]:
+    """So many `views` of each real lesson. Each step also has one from each of the `others`."""
     count = -(-views * len(real) // _FRAMES)
 
     def dealt(paths: list[Path], each: int) -> list[list[Path]]:
@@ -46,8 +50,8 @@ def plan_steps(real: list[Path], rendered: list[Path], views: int, random: np.ra
         order = np.concatenate([random.permutation(len(paths)) for _ in range(count * each // len(paths) + 1)])
         return [[paths[i] for i in row] for row in order[: count * each].reshape(count, each)]
 
-    hands = list(zip(dealt(real, _FRAMES), dealt(rendered, _ROOMS), strict=True))
-    return [Step((*frames, *rooms), int(random.integers(2**62))) for frames, rooms in hands]
+    hands = zip(dealt(real, _FRAMES), *(dealt(paths, 1) for paths in others), strict=True)
+    return [Step(tuple(chain(*hand)), int(random.integers(2**62))) for hand in hands]
 
 
 def batch_of(step: Step) -> Batch:

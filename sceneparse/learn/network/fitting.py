@@ -1,8 +1,9 @@
 """Fits the network: all of it on whole views, then the decoder alone on windows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -43,24 +44,27 @@ def _without_subnormals() -> Iterator[None]:
 @_without_subnormals()
 def fit_network(
     real: list[Path],
-    rendered: list[Path],
+    others: Sequence[list[Path]],
     schedule: Schedule,
     start: Model | None,
     seed: int,
     folder: Path,
     threads: int,
 ) -> dict[str, bytes | Mapping[str, Array]]:
-    """The network's parts by name, from stored lessons. A rerun resumes from its checkpoints in `folder`."""
+    """The network's parts by name, from stored lessons: those of `real` frames, and each kind of `others`.
+
+    A rerun resumes from its checkpoints in `folder`.
+    """
 
     def planned(views: int) -> list[Step]:
-        return plan_steps(real, rendered, views, np.random.default_rng([seed, views]))
+        return plan_steps(real, others, views, np.random.default_rng([seed, views]))
 
     torch.set_num_threads(threads)
     torch.manual_seed(seed)
     sample = batch_of(Step(tuple(real[:: len(real) // 16 + 1]), seed))
     network = Network(encoder_checkpoint(start) if start else read_checkpoint(), sample.images)
     fitted = _restored(network, start) if start else []
-    lessons = [path.name for path in (*real, *rendered)]
+    lessons = [path.name for path in chain(real, *others)]
     history = key_of(lessons, seed, schedule.frozen, schedule.tuned, start and start.checksums)
     if views := schedule.frozen + schedule.tuned:
         steps = planned(views)

@@ -43,7 +43,7 @@ def _credit() -> Array:
 
 
 # What each class earns under each label: NYU's, then our own exact ones, and last `UNKNOWN`.
-CREDIT = _credit()
+CREDIT, EXACT_ROWS = _credit(), len(_NYU)
 _IS_THING = np.append(CREDIT[:-1].argmax(1) >= len(CLASSES) - len(CATEGORIES), False)
 
 
@@ -56,7 +56,7 @@ class Lesson:
     valid: Array  # whether the geometry is known
     depth: Array
     normals: Array
-    surfaces: Array  # a number for each plane, or heap of clutter
+    surfaces: Array  # a number for each plane, or heap of clutter; `UNKNOWN` if a model gave the geometry
     planarity: Array
     edges: Array  # (height, width, 3), out of 255: convex, concave and occluding, as broad as a sensor's
     kinds: Array  # the same, spread out so that it reaches the border between two surfaces
@@ -95,7 +95,7 @@ def rendered_lesson(number: int, cache: Path, seed: int) -> Path:
             K, depth, unknown = view["K"], view["depth"], np.full(view["depth"].shape, UNKNOWN)
             geometry = depth > 0, depth.clip(0.05), view["normals"].astype(np.float32), view["planes"].astype(int)
             reference = with_edges(K, *geometry, unknown, unknown, unknown)
-            return _lesson(view["image"], K, reference, view["classes"] + len(_NYU), view["instances"], 0)
+            return _lesson(view["image"], K, reference, view["classes"] + EXACT_ROWS, view["instances"], 0)
 
     return stored(cache / "lessons" / f"rendered-{seed}-{number}.npz", compute)
 

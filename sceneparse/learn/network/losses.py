@@ -9,6 +9,7 @@ from sceneparse.core.records import SAME_PLANE_DISTANCE
 from sceneparse.evidence.head_inputs import COARSE_PER_PATCH, FINE_PER_PATCH
 from sceneparse.learn.network.layers import Maps
 from sceneparse.learn.network.lessons import CREDIT
+from sceneparse.learn.reference import UNKNOWN
 
 THINGS_TARGETS = ("labels", "surfaces", "instances", "valid", "planarity", "kinds")  # what `things_loss` reads
 _STEP = FINE_PER_PATCH // COARSE_PER_PATCH
@@ -24,29 +25,32 @@ _SAMPLE = 256  # pixels, of which every pair is compared
 
 def geometry_loss(out: Maps, targets: Maps, cameras: Maps) -> Tensor:
     """Of the head's maps, and of its focal length where the camera was hidden."""
-    valid, normals, depth, planarity, edges = (
-        targets[name][:, 1::_STEP, 1::_STEP] for name in ("valid", "normals", "depth", "planarity", "edges")
+    valid, normals, depth, planarity, edges, surfaces = (
+        targets[name][:, 1::_STEP, 1::_STEP]
+        for name in ("valid", "normals", "depth", "planarity", "edges", "surfaces")
     )
     angle = (out["normals"] * normals).sum(-1).clamp(-0.99995, 0.99995).acos()
     error, spread = out["log_depth"][..., 0] - depth.clamp(min=0.01).log(), out["log_uncertainty"][..., 0]
     bias = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
     slopes = sum(_mean((error[a] - error[b]).abs(), valid[a] * valid[b]) for a, b in _neighbours(3))
-    inner = 1 - _grown(1 - valid, 1)  # edges beside missing depth are made up
+    measured = valid * (surfaces != UNKNOWN)  # a model's own labels would teach it to be too sure
+    inner = 1 - _grown(1 - measured, 1)  # edges beside missing depth are made up
     return (
         4 * _mean(angle, valid * (1 + planarity))
-        + 0.15 * _mean(angle.detach() * (-spread).exp() + spread, valid)
+        + 0.15 * _mean(angle.detach() * (-spread).exp() + spread, measured)
         + 2 * _mean(error.abs(), valid)
         + 3 * _mean((error - bias).abs(), valid)
         + 2 * slopes
         + _mean(_cross_entropy(out["edges"], edges).mean(-1), inner)
-        + 0.4 * _mean(_cross_entropy(out["planarity"][..., 0], planarity), valid)
+        + 0.4 * _mean(_cross_entropy(out["planarity"][..., 0], planarity), measured)
         + 0.6 * _mean((out["log_focal"][:, 0] - cameras["log_focal"]).abs(), 1 - cameras["lens"][:, 1])
     )
 
 
 def things_loss(out: Maps, targets: Maps) -> Tensor:
     """Of the decoder's maps."""
-    surfaces, weights = targets["surfaces"], targets["valid"] * (0.35 + 0.65 * targets["planarity"])
+    surfaces = targets["surfaces"]
+    weights = targets["valid"] * (surfaces != UNKNOWN) * (0.35 + 0.65 * targets["planarity"])
     size = out["instances"].shape[1:3]
     instances = functional.interpolate(targets["instances"][:, None], size, mode="nearest-exact")[:, 0]
     planes, things = (out["embedding"], surfaces, weights), (out["instances"], instances, (instances > 0).float())
