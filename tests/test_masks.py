@@ -10,6 +10,7 @@ import shapely
 
 from sceneparse import CLASSES, Evidence, Role
 from sceneparse.core.geometry import resized
+from sceneparse.scene.dense_crf import BilateralGrid
 from sceneparse.scene.guided_filter import GuidedFilter
 from sceneparse.scene.masks import Masks
 
@@ -82,6 +83,28 @@ def test_paint_reaches_a_doubtful_patch_that_no_edge_parts_from_its_wall(parsed)
     classes, wall, door = parsed.evidence.classes.copy(), CLASSES.index("wall"), CLASSES.index("door")
     classes[90:130, 30:70, wall], classes[90:130, 30:70, door] = 0.3, 0.6
     assert masks_of(parsed, classes=classes)[LEFT][500:720, 170:390].min() > 0.99
+
+
+def test_a_sure_pixel_is_not_outvoted_by_its_colour(parsed):
+    classes, wall, door = parsed.evidence.classes.copy(), CLASSES.index("wall"), CLASSES.index("door")
+    classes[90:100, 30:40, wall], classes[90:100, 30:40, door] = 0.001, 0.99
+    assert masks_of(parsed, classes=classes)[LEFT][520:535, 185:205].max() < 0.01
+
+
+def test_a_polygon_is_all_wall_or_all_ceiling(parsed):
+    classes, wall, ceiling = parsed.evidence.classes.copy(), CLASSES.index("wall"), CLASSES.index("ceiling")
+    classes[90:130, 30:70, wall], classes[90:130, 30:70, ceiling] = 0.001, 0.99
+    assert masks_of(parsed, classes=classes)[LEFT][500:720, 170:390].min() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_full_bilateral_grid_weighs_every_pair_of_pixels_by_their_coordinates(seed):
+    random = np.random.default_rng(seed)
+    places = np.vstack([np.indices((2, 3, 4)).reshape(3, -1).T, random.integers(0, (2, 3, 4), (40, 3))])
+    values, gaps = random.random(len(places)), np.abs(places[:, None] - places)
+    weights = (gaps[..., 0] == 0) * np.array([1, 0.3, 0, 0])[gaps[..., 1:]].prod(-1)
+    grid = BilateralGrid(places.T[1:], groups=places[:, 0])
+    assert grid.means(values)[grid.bins] == pytest.approx(weights @ values / weights.sum(1), abs=1e-5)
 
 
 def test_a_rug_from_wall_to_wall_is_the_flooring(parsed):

@@ -1,18 +1,23 @@
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 from rooms import furnished, write_frames
 
 import sceneparse
 from sceneparse.cli import main
 from sceneparse.core.classes import CHANNEL
-from sceneparse.core.geometry import degrees_between, dot, resized
+from sceneparse.core.geometry import degrees_between, dot, resized, resized_labels
 from sceneparse.core.model import SHIPPED, Model, save_part, start_folder
 from sceneparse.evidence.encoder import Encoder, read_checkpoint
 from sceneparse.learn import weights
 from sceneparse.learn.dataset import read_frames
-from sceneparse.learn.network.lessons import CREDIT, frame_lesson
+from sceneparse.learn.network.lessons import CREDIT, EXACT_ROWS, frame_lesson
+from sceneparse.learn.network.photo_lessons import photo_lesson, voted_labels
 from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.potentials import examples
+from sceneparse.learn.reference import UNKNOWN
 
 torch = pytest.importorskip("torch", reason='needs the "train" extra')
 
@@ -105,6 +110,48 @@ def test_spoiling_any_one_of_the_true_maps_costs_loss(lessons, tiny_views):
     assert all(loss(coarse, fine | {name: maps.flip(0)}) > least + 0.005 for name, maps in fine.items())
 
 
+@pytest.fixture(scope="module")
+def labelled(room, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photo")
+    Image.fromarray(room.image).save(folder / "a.png")
+    return photo_lesson(folder / "a.png", Model.open(), folder)
+
+
+def test_a_photos_lesson_is_near_the_truth_that_it_never_saw(labelled, room):
+    lesson = np.load(labelled)
+    valid, size = lesson["valid"], lesson["valid"].shape[::-1]
+    normals = resized(room.truth.normals, size)
+    assert valid.mean() > 0.85 and np.percentile(degrees_between(lesson["normals"], normals)[valid], 80) < 4
+    assert lesson["K"][0, 0] / size[0] == pytest.approx(room.K[0, 0] / room.image.shape[1], rel=0.08)
+    floor = resized_labels(room.truth.roles, size) == 0
+    said = np.isin(lesson["labels"] - EXACT_ROWS, [CHANNEL["floor"], CHANNEL["rug"]])
+    assert (said & floor).sum() > 0.85 * (said | floor).sum()
+
+
+def test_a_photo_teaches_only_classes_normals_depth_and_the_lens(labelled, tiny_views):
+    batch = views_of([labelled], 0)
+    coarse = {"normals": 3, "log_depth": 1, "log_uncertainty": 1, "edges": 3, "planarity": 1}
+    coarse = {name: torch.rand(1, 24, 32, width) / 2 for name, width in coarse.items()}
+    fine = {
+        name: torch.rand(1, 72, 96, width) for name, width in {"classes": 24, "edges": 3, "embedding": 4}.items()
+    }
+    fine["instances"] = torch.rand(1, 18, 24, 4)
+    coarse["log_focal"], batch.cameras["lens"][:, 1] = torch.zeros(1, 1), 0
+    outputs = [(name, maps.requires_grad_()) for part in (coarse, fine) for name, maps in part.items()]
+    (geometry_loss(coarse, batch.targets, batch.cameras) + things_loss(fine, batch.targets)).backward()
+    assert [name for name, maps in outputs if maps.grad.any()] == ["normals", "log_depth", "log_focal", "classes"]
+
+
+def test_a_photos_broad_doubt_gets_no_label_but_its_outlines_do():
+    image, classes = np.zeros((60, 90, 3), np.uint8), np.zeros((60, 90, len(CHANNEL)), np.float32)
+    image[:, 30:], image[:, 60:] = 120, 240
+    classes[:, :30, CHANNEL["wall"]] = classes[:, 30:60, CHANNEL["door"]] = 1
+    classes[:, 60:, :3] = 1 / 3
+    labels = voted_labels(classes, resized(image, (270, 180)))[90]
+    assert set(labels[:88]) == {EXACT_ROWS + CHANNEL["wall"]} and UNKNOWN not in labels[:170]
+    assert set(labels[92:170]) == {EXACT_ROWS + CHANNEL["door"]} and set(labels[190:]) == {UNKNOWN}
+
+
 def test_a_window_cuts_the_same_place_from_features_and_maps():
     patches = torch.arange(18 * 24).reshape(18, 24, 1)
     view = {"features": patches, "labels": patches[..., 0].repeat_interleave(12, 0).repeat_interleave(12, 1)}
@@ -113,9 +160,10 @@ def test_a_window_cuts_the_same_place_from_features_and_maps():
     assert len(torch.cat([cut["features"] for cut in cuts]).unique()) == 18 * 24
 
 
-def test_each_frame_gets_its_views_and_each_step_its_rendered_rooms():
-    steps = batches.plan_steps(list(range(10)), list(range(100, 107)), 6, np.random.default_rng(0))
-    assert {sum(lesson >= 100 for lesson in step.lessons) for step in steps} == {2}
+def test_each_frame_gets_its_views_and_each_step_one_of_every_other_kind():
+    others = [list(range(100, 107)), [], [200, 201]]
+    steps = batches.plan_steps(list(range(10)), others, 6, np.random.default_rng(0))
+    assert {tuple(lesson // 100 for lesson in step.lessons) for step in steps} == {(0, 0, 0, 1, 2)}
     assert np.bincount([lesson for step in steps for lesson in step.lessons])[:10].tolist() == [6] * 10
 
 
@@ -125,7 +173,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(lessons, tmp_path, monke
 
     def fit(folder):
         (tmp_path / folder).mkdir(exist_ok=True)
-        return fitting.fit_network(lessons[:4], [], Schedule(1, 2, (1, 4), 0), None, 0, tmp_path / folder, 1)
+        return fitting.fit_network(lessons[:3], [], Schedule(1, 2, (1, 4), 0), None, 0, tmp_path / folder, 1)
 
     def failing(*arguments):
         taken.append(1)
@@ -162,10 +210,12 @@ def test_the_network_trains_continues_from_a_model_and_parses(data, room, tmp_pa
         assert main([*map(str, words), *options]) == 0
         return sceneparse.parse(room.image, intrinsics=room.K, model=tmp_path / name).evidence
 
-    fresh, continued = (
-        train("fresh", "--tune", "0"),
-        train("continued", "--tune", "1", "--init", str(SHIPPED)),
-    )
+    (photos := tmp_path / "photos").mkdir()
+    Image.fromarray(room.image).save(photos / "a.jpg")
+    fresh = train("fresh", "--tune", "0")
+    continued = train("continued", "--tune", "1", "--init", str(SHIPPED), "--photos", str(photos))
+    parts = json.loads((tmp_path / "continued" / "model.json").read_text())["parts"]
+    assert parts["head.onnx"]["trained_on"].endswith("and 1 unlabelled photos")
     assert np.finfo(float).tiny / 2 > 0, "training left subnormal floats switched off"
     assert fresh.classes.shape == continued.classes.shape == (216, 288, 24)
     errors = [

@@ -1,7 +1,7 @@
 """Soft masks of each surface's own material.
 
-The evidence says roughly where a material is. A watershed moves its outline onto the photo's edges, and a
-guided filter gives those edges their opacity at full size.
+The evidence says roughly where a material is, and pixels of one colour settle each other's doubts. A watershed
+moves the outline onto the photo's edges, and a guided filter gives those their opacity at full size.
 """
 
 from dataclasses import dataclass
@@ -16,11 +16,12 @@ from sceneparse.core.dense import label_map, margin_map
 from sceneparse.core.geometry import Array, Size, resized, resized_labels, scaling, size_of, size_with_area
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import OBJECT, Role, Surface
+from sceneparse.scene.dense_crf import DenseCrf
 from sceneparse.scene.guided_filter import GuidedFilter
 
-_FLOOD_PIXELS, _FILTER_PIXELS = 560 * 420, 960 * 720
+_VOTING_PIXELS, _FLOOD_PIXELS, _FILTER_PIXELS = 288 * 216, 560 * 420, 960 * 720
 _SURE, _THIN_SURE = 0.55, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
-_SURELY_NO_WALL = 0.82  # so that paint reaches the doubtful patches that no edge parts from their wall
+_WALL_BIAS = 0.3  # log odds: the network is slower to say wall than people are
 _BARE = 0.65  # the probability of wall or ceiling at which the polygons say which
 _SLACK = 0.004  # how far the evidence's edges may be from the photo's, in longer sides
 _RADIUS, _NOISE = 3, 6.0  # of the guided filter
@@ -74,6 +75,11 @@ class Masks:
         return resized(self._photo, self._size)
 
     @cached_property
+    def _crf(self) -> DenseCrf:
+        size = size_with_area(self._size, _VOTING_PIXELS)
+        return DenseCrf(resized(self._guide, size), resized_labels(self._labels, size))
+
+    @cached_property
     def _relief(self) -> Array:
         return cv2.GaussianBlur(resized(self._guide, size_with_area(self._size, _FLOOD_PIXELS)), (0, 0), 0.9)
 
@@ -93,8 +99,9 @@ class Masks:
             outside.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
         owners = np.append(-1, self._labels[~outside])[nearest]  # OpenCV numbers the seeds from 1, row by row
-        values = _probability(self._parsed, role, self._labels, distance)
-        seeds = _seeds(resized(values, size_of(self._relief)), _SURELY_NO_WALL if role == Role.WALL else _SURE)
+        small = (resized_labels(a, self._crf.size) for a in (self._labels, distance / max(self._size)))
+        values = self._crf(_probability(self._parsed, role, *small), _WALL_BIAS * (role == Role.WALL))
+        seeds = _seeds(resized(values, size_of(self._relief)))
         if role in _OVERHEAD:
             seeds = np.where((stated := self._cornice_seeds(role)) > 0, stated, seeds)
         coefficients = self._filter.coefficients(resized(_flooded(seeds, self._relief), self._size))
@@ -118,7 +125,7 @@ class Masks:
 
 
 def _probability(parsed: Parsed, role: Role, labels: Array, distance: Array) -> Array:
-    """That each pixel shows the role's own material. `distance` is in pixels from the role's polygons."""
+    """That each pixel shows the role's own material. `distance` is from its polygons, in longer sides."""
     evidence, size, inside = parsed.evidence, size_of(labels), (distance == 0).astype(np.float32)
     if (classes := evidence.classes) is None:
         if role == Role.OBJECT or evidence.bare is None:
@@ -128,12 +135,15 @@ def _probability(parsed: Parsed, role: Role, labels: Array, distance: Array) -> 
         # Within its polygon a picture or a door is the object too; beside it, only furniture is.
         own = 1 - classes[..., : CHANNEL["ceiling"] + 1].sum(-1)
         furniture = classes[..., np.equal(CLASS_ROLES, OBJECT)].sum(-1)
-        beside = resized(furniture, size) * (distance < _REACH * max(size))
+        beside = resized(furniture, size) * (distance < _REACH)
         return np.where(distance == 0, resized(own, size), beside)
     own, rug = classes[..., CHANNEL[role]], classes[..., CHANNEL["rug"]]
-    if role == Role.FLOOR and rug.sum() > _CARPET * (own + rug).sum():
-        own = own + rug
-    return resized(np.ascontiguousarray(own), size)
+    if role == Role.FLOOR:
+        return resized(own + rug * (rug.sum() > _CARPET * (own + rug).sum()), size)
+    # The network wavers between wall and ceiling on a slope or a beam, so each polygon is all one or the other.
+    either = resized(own + classes[..., CHANNEL[_OVERHEAD[role]]], size)
+    decided = np.array([surface.role in _OVERHEAD for surface in parsed.surfaces])[labels]
+    return np.where(decided, either * inside, resized(np.ascontiguousarray(own), size))
 
 
 def _relative_bareness(bare: Array, labels: Array, wanted: Array) -> Array:
@@ -148,13 +158,13 @@ def _disc(size: Size) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_SLACK * max(size)) + 1,) * 2)
 
 
-def _seeds(probability: Array, surely_outside: float) -> Array:
+def _seeds(probability: Array) -> Array:
     """2 well inside the material, 1 well outside it, and 0 where the photo is to decide."""
     seeds, disc = np.zeros(probability.shape, np.int32), _disc(size_of(probability))
-    for number, side, sure in zip((1, 2), (1 - probability, probability), (surely_outside, _SURE), strict=True):
-        broad = cv2.erode((side > sure).view(np.uint8), disc)
+    for number, side in ((1, 1 - probability), (2, probability)):
+        broad = cv2.erode((side > _SURE).view(np.uint8), disc)
         # Erosion leaves nothing of a chair's leg, so its middle line is a seed.
-        thin = (side > max(sure, _THIN_SURE)) & (cv2.dilate(broad, disc, iterations=2) == 0)
+        thin = (side > _THIN_SURE) & (cv2.dilate(broad, disc, iterations=2) == 0)
         seeds[(broad > 0) | skeletonize(thin)] = number
     return seeds
 
