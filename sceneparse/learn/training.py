@@ -108,11 +108,12 @@ class Training:
         save_part(self.folder, "network-edges", arrays, self._origin(frames))
 
     def potentials(self, rendered: int) -> None:
-        """On the held-out frames, and on a tenth as many rooms again as the network saw."""
+        """On the held-out frames, and on rooms that the network never saw."""
         _, frames = self._split()
-        lessons = self._lessons(frames, range(rendered, rendered + rendered // 10))
+        rooms = min(rendered // 10, len(frames))
+        lessons = self._lessons(frames, range(rendered, rendered + rooms))
         arrays = fit_potentials(examples_of(*lessons), Model.open(self.folder), self.cache, self.seed, self.jobs)
-        save_part(self.folder, POTENTIALS, arrays, self._origin(frames, rendered // 10))
+        save_part(self.folder, POTENTIALS, arrays, self._origin(frames, rooms))
 
     def weights(self, source: str) -> None:
         _, frames = self._split()
