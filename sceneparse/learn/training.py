@@ -11,7 +11,7 @@ from sceneparse.cells.graph import POTENTIALS, WEIGHTS
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
-from sceneparse.evidence.network import DECODER, SCALE
+from sceneparse.evidence.network import SCALE
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import PHOTO, Frame, split
@@ -83,7 +83,7 @@ class Training:
 
         frames, _ = self._split()
         real, rooms = self._lessons(frames, range(schedule.rendered))
-        label = partial(photo_lesson, teacher=(self.start or Model.open()).holder_of(DECODER), cache=self.cache)
+        label = partial(photo_lesson, teacher=Model.open(), cache=self.cache)
         photos = in_parallel(label, self.photos, self.jobs, "labelling photos")
         parts = fit_network(real, [rooms, photos], schedule, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():

@@ -12,7 +12,6 @@ from sceneparse.evidence.encoder_weights import BLOCKS
 
 _MEAN, _DEVIATION = torch.from_numpy(MEAN), torch.from_numpy(DEVIATION)
 _FIRST_TUNED = 2
-_MOST_DROPPED = 0.15  # the chance that a view skips a layer of the last block, in training
 
 
 class Transformer(nn.Module):
@@ -45,22 +44,18 @@ class Transformer(nn.Module):
         )
         taps = []
         for number, block in enumerate(self.blocks):
-            tuning = self.training and torch.is_grad_enabled() and block["norm1/weight"].requires_grad
-            x = _block(block, x, _MOST_DROPPED * tuning * (number + 1) / BLOCKS)
+            x = _block(block, x)
             if number in TAPPED_BLOCKS:
                 taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
         return torch.cat(taps, -1).unflatten(1, (rows, columns))
 
 
-def _block(weights: nn.ParameterDict, x: Tensor, dropped: float) -> Tensor:
+def _block(weights: nn.ParameterDict, x: Tensor) -> Tensor:
     def linear(x: Tensor, layer: str) -> Tensor:
         return functional.linear(x, weights[f"{layer}/weight"], weights[f"{layer}/bias"])
 
     def normalized(x: Tensor, layer: str) -> Tensor:
         return functional.layer_norm(x, x.shape[2:], weights[f"{layer}/weight"], weights[f"{layer}/bias"], 1e-6)
-
-    def scale(number: int) -> Tensor:
-        return weights[f"layer_scale{number}/lambda1"] * functional.dropout(x.new_ones(len(x), 1, 1), dropped)
 
     seen = normalized(x, "norm1")
     query, key, value = (
@@ -68,6 +63,6 @@ def _block(weights: nn.ParameterDict, x: Tensor, dropped: float) -> Tensor:
         for name in ("query", "key", "value")
     )
     attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-    x = torch.addcmul(x, linear(attended, "attention/output/dense"), scale(1))
+    x = torch.addcmul(x, linear(attended, "attention/output/dense"), weights["layer_scale1/lambda1"])
     hidden = functional.gelu(linear(normalized(x, "norm2"), "mlp/fc1"))
-    return torch.addcmul(x, linear(hidden, "mlp/fc2"), scale(2))
+    return torch.addcmul(x, linear(hidden, "mlp/fc2"), weights["layer_scale2/lambda1"])
