@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from rooms import furnished, write_frames
+from safetensors.numpy import save_file
 
 import sceneparse
 from sceneparse.cli import main
@@ -21,7 +22,7 @@ from sceneparse.learn.reference import UNKNOWN
 
 torch = pytest.importorskip("torch", reason='needs the "train" extra')
 
-from sceneparse.learn.network import batches, descent, fitting, windows  # noqa: E402
+from sceneparse.learn.network import batches, descent, fitting, large_reader, windows  # noqa: E402
 from sceneparse.learn.network.losses import geometry_loss, things_loss  # noqa: E402
 from sceneparse.learn.network.optimizing import Optimizer  # noqa: E402
 from sceneparse.learn.network.transformer import Transformer  # noqa: E402
@@ -41,6 +42,13 @@ def lessons(data, tmp_path_factory):
 @pytest.fixture
 def tiny_views(monkeypatch):
     monkeypatch.setattr(batches, "_GRIDS", [(8, 6)])
+
+
+@pytest.fixture
+def small_for_large(monkeypatch, tmp_path):
+    """The small encoder stands in for the large one, which is a gigabyte."""
+    save_file(read_checkpoint(), path := tmp_path / "encoder.safetensors")
+    monkeypatch.setattr(large_reader, "_published", lambda: path)
 
 
 def views_of(paths, seed):
@@ -114,7 +122,27 @@ def test_spoiling_any_one_of_the_true_maps_costs_loss(lessons, tiny_views):
 def labelled(room, tmp_path_factory):
     folder = tmp_path_factory.mktemp("photo")
     Image.fromarray(room.image).save(folder / "a.png")
-    return photo_lesson(folder / "a.png", Model.open(), folder)
+    return photo_lesson(folder / "a.png", Model.open(), lambda image: np.zeros((120, 160, 24), "f"), folder)
+
+
+def test_a_second_opinion_of_the_mirror_image_lands_on_the_right_pixels(room, tmp_path):
+    def red_is_a_sink(image):
+        red = (resized(image, (160, 120)) == (255, 0, 0)).all(-1)
+        return 3 * np.eye(24, dtype="f")[CHANNEL["sink"]] * red[..., None]
+
+    image, side = room.image.copy(), len(room.image) // 4
+    image[side : 2 * side, side : 2 * side] = 255, 0, 0
+    Image.fromarray(image).save(tmp_path / "a.png")
+    lesson = np.load(photo_lesson(tmp_path / "a.png", Model.open(), red_is_a_sink, tmp_path))
+    said, red = lesson["labels"] == EXACT_ROWS + CHANNEL["sink"], (lesson["image"] == (255, 0, 0)).all(-1)
+    assert (said & red).sum() > 0.8 * (said | red).sum()
+
+
+def test_the_large_reader_learns_to_find_a_floor(lessons, room, tmp_path, monkeypatch, small_for_large):
+    monkeypatch.setattr(large_reader, "_EPOCHS", 6)
+    classes = large_reader.fit_large_reader(lessons, [], Model.open(), 0, tmp_path, 1)(room.image)
+    said, floor = classes.argmax(-1) == CHANNEL["floor"], resized_labels(room.truth.roles, (288, 216)) == 0
+    assert (said & floor).sum() > 0.8 * (said | floor).sum()
 
 
 def test_a_photos_lesson_is_near_the_truth_that_it_never_saw(labelled, room):
@@ -200,7 +228,9 @@ def test_training_refuses_a_foreign_start_and_a_head_that_nothing_would_fit(data
     assert "head.onnx is not a graph" in capsys.readouterr().err
 
 
-def test_the_network_trains_continues_from_a_model_and_parses(data, room, tmp_path, monkeypatch, tiny_views):
+def test_the_network_trains_continues_from_a_model_and_parses(
+    data, room, tmp_path, monkeypatch, tiny_views, small_for_large
+):
     monkeypatch.setattr(weights, "STAGES", {"network": ()})
     monkeypatch.setattr(examples, "VIEWS", 2)
 

@@ -85,7 +85,7 @@ def train_arguments(add: Callable[..., object]) -> None:
         "--photos",
         type=Path,
         metavar="DIR",
-        help="unlabelled upright JPEGs to learn from too, labelled by the shipped model",
+        help="unlabelled upright JPEGs to learn from too, labelled by the shipped model and a larger encoder",
     )
     add("--init", type=Path, metavar="MODEL", help="continue from this model folder")
     add("--data-name", metavar="TEXT", help="how the model names its training data (default: the folder's name)")

@@ -79,10 +79,11 @@ def patches_of(image: Array) -> Array:
 
 
 def positions_of(checkpoint: Mapping[str, Array], grid: Size) -> Array:
-    """(1 + rows * columns, WIDTH): what is added to the projected `patches_of` an image."""
+    """(1 + rows * columns, width): what is added to the projected `patches_of` an image."""
     positions = checkpoint["embeddings.position_embeddings"][0]
-    square = (positions[1:] + checkpoint["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, WIDTH)
-    parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in np.split(square, WIDTH // 4, -1)]
+    square = (positions[1:] + checkpoint["embeddings.patch_embeddings.projection.bias"]).reshape(37, 37, -1)
+    fours = np.split(square, square.shape[-1] // 4, -1)
+    parts = [cv2.resize(part, grid, interpolation=cv2.INTER_CUBIC) for part in fours]
     return np.vstack([checkpoint["embeddings.cls_token"][0] + positions[0], *np.dstack(parts)])
 
 

@@ -83,9 +83,9 @@ class Training:
 
         frames, _ = self._split()
         real, rooms = self._lessons(frames, range(schedule.rendered))
-        label = partial(photo_lesson, teacher=Model.open(), cache=self.cache)
-        photos = in_parallel(label, self.photos, self.jobs, "labelling photos")
-        parts = fit_network(real, [rooms, photos], schedule, self.start, self.seed, self.cache, self.jobs)
+        photos = self._photo_lessons(real, rooms) if self.photos else []
+        others = [rooms, photos, photos]  # each is one view in every step
+        parts = fit_network(real, others, schedule, self.start, self.seed, self.cache, self.jobs)
         for name, content in parts.items():
             save_part(self.folder, name, content, self._origin(frames, len(rooms), len(photos)))
 
@@ -130,6 +130,13 @@ class Training:
         return in_parallel(
             partial(frame_lesson, cache=self.cache), frames, self.jobs, "preparing frames"
         ), rendered
+
+    def _photo_lessons(self, real: list[Path], rooms: list[Path]) -> list[Path]:
+        from sceneparse.learn.network.large_reader import fit_large_reader
+
+        reader = fit_large_reader(real, rooms, Model.open(), self.seed, self.cache, self.jobs)
+        label = partial(photo_lesson, teacher=Model.open(), second_opinion=reader, cache=self.cache)
+        return in_parallel(label, self.photos, self.jobs, "labelling photos")
 
     def _split(self) -> tuple[list[Frame], list[Frame]]:
         if not any(frame.has_depth for frame in self.frames):

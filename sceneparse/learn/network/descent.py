@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,17 @@ from sceneparse.learn.network.optimizing import Optimizer
 _SECONDS_PER_CHECKPOINT = 300
 
 
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """They are slow to train with; but the switch is the processor's, and affects all other arithmetic too."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_subnormals()
 def descend(
     module: nn.Module, optimizer: Optimizer, losses: Callable[[range], Iterator[Tensor]], checkpoint: Path
 ) -> None:

@@ -1,7 +1,6 @@
 """Fits the network: all of it on whole views, then the decoder alone on windows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -25,23 +24,12 @@ from sceneparse.learn.network.onnx_files import exported, restore
 from sceneparse.learn.network.optimizing import Optimizer
 from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.network.whole_views import view_losses
-from sceneparse.learn.network.windows import encoded_views, window_losses, window_steps
+from sceneparse.learn.network.windows import encoded_views, fit_on_windows
 
 _RATE, _WINDOW_RATE, _CONTINUING_RATE = 2.5e-3, 5e-3, 4e-4  # of a head or a decoder
-_ENCODER_RATE = 6e-5
+_ENCODER_RATE, _RETUNING_RATE = 6e-5, 3e-5  # of the published encoder, and of a tuned one
 
 
-@contextmanager
-def _without_subnormals() -> Iterator[None]:
-    """They are slow to train with; but the switch is the processor's, and affects all other arithmetic too."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-
-
-@_without_subnormals()
 def fit_network(
     real: list[Path],
     others: Sequence[list[Path]],
@@ -69,17 +57,21 @@ def fit_network(
     if views := schedule.frozen + schedule.tuned:
         steps = planned(views)
         rates = {part: _CONTINUING_RATE if part in fitted else _RATE for part in (network.head, network.decoder)}
-        optimizer = Optimizer(len(steps), rates, network.encoder.blocks, _ENCODER_RATE)
+        block_rate = _RETUNING_RATE if start and start.has(TUNING) else _ENCODER_RATE
+        optimizer = Optimizer(len(steps), rates, network.encoder.blocks, block_rate)
         losses = partial(view_losses, network, steps, round(len(steps) * schedule.frozen / views))
         descend(network, optimizer, losses, folder / f"network-{history}.pt")
     if schedule.windows:
-        encoder = Encoder(network.encoder.checkpoint(), threads)
-        encoded = encoded_views(planned(schedule.windows[0]), encoder, folder / f"views-{history}")
+        encode = partial(_as_in_a_parse, Encoder(network.encoder.checkpoint(), threads))
+        encoded = encoded_views(planned(schedule.windows[0]), encode, folder / f"views-{history}")
         rate = _CONTINUING_RATE if network.decoder in fitted else _WINDOW_RATE
-        optimizer = Optimizer(window_steps(encoded, schedule.windows[1]), {network.decoder: rate})
-        losses = partial(window_losses, network.decoder, encoded, seed=seed)
-        descend(network.decoder, optimizer, losses, folder / f"decoder-{key_of(history, schedule.windows)}.pt")
+        checkpoint = folder / f"decoder-{key_of(history, schedule.windows)}.pt"
+        fit_on_windows(network.decoder, encoded, schedule.windows[1], rate, seed, checkpoint)
     return _parts(network.eval(), sample)
+
+
+def _as_in_a_parse(encoder: Encoder, images: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(np.stack([encoder(image) for image in images.round().byte().numpy()]))
 
 
 def _restored(network: Network, start: Model) -> list[torch.nn.Module]:

@@ -57,6 +57,11 @@ class Block(nn.Module):
         return x + self.mlp(self.norms[1](x))
 
 
+def statistics_of(features: Tensor) -> tuple[Tensor, Tensor]:
+    """A `Reader`'s mean and deviation, from (patches, features)."""
+    return features.mean(0), features.std(0) + 0.02
+
+
 class Reader(nn.Linear):
     """Projects the encoder's features, each standardized by its `mean` and `deviation`."""
 

@@ -9,7 +9,7 @@ from sceneparse.core.geometry import Array
 from sceneparse.evidence.head_inputs import DETAIL_PER_PATCH, FINE_PER_PATCH, size_at, standardized
 from sceneparse.learn.network.decoder import Decoder
 from sceneparse.learn.network.head import OUTPUTS, Head
-from sceneparse.learn.network.layers import Maps, resampled
+from sceneparse.learn.network.layers import Maps, resampled, statistics_of
 from sceneparse.learn.network.transformer import Transformer
 
 
@@ -19,8 +19,7 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = Transformer(checkpoint).eval()
         with torch.no_grad():
-            features = self.encoder(sample).flatten(0, 2)
-        statistics = features.mean(0), features.std(0) + 0.02
+            statistics = statistics_of(self.encoder(sample).flatten(0, 2))
         self.head, self.decoder = Head(*statistics), Decoder(*statistics)
         self.to(memory_format=torch.channels_last)
 

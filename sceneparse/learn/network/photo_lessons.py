@@ -1,10 +1,11 @@
-"""Lessons from unlabelled photos, labelled by an earlier model that takes more care than a parse can.
+"""Lessons from unlabelled photos, labelled by models that take more care than a parse can.
 
-It looks twice, the second time mirrored and closer, and its planes have been through the program and the
-photo's vanishing points. So the network learns to say at a glance what the whole pipeline would.
+Two networks name each pixel, and the planes have been through the program and the photo's vanishing points.
+So the network learns to say at a glance what all of them would.
 """
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from sceneparse.core.detail import FINE
 from sceneparse.core.geometry import Array, degrees_between, means_by_label, resized, scaling, size_of, unit
 from sceneparse.core.model import Model
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.records import Evidence
 from sceneparse.evidence.network import NetworkSource
 from sceneparse.intake.known import Known
 from sceneparse.intake.view import PinholeView, pinhole_view
@@ -38,34 +38,35 @@ _TRIM_ODDS = 3  # NYU draws trim as wall, so a model is too slow to say it
 _AGREEING = 20  # degrees between a plane and the evidence
 
 
-def photo_lesson(path: Path, teacher: Model, cache: Path) -> Path:
-    """Stores a photo's lesson. It teaches classes, normals, depth and the lens, but not surfaces or objects."""
+def photo_lesson(path: Path, teacher: Model, second_opinion: Callable[[Array], Array], cache: Path) -> Path:
+    """Stores a photo's lesson. It teaches classes, normals, depth and the lens, but not surfaces or objects.
+
+    `second_opinion` gives an image's classes too, and counts as much as the `teacher`.
+    """
 
     def compute() -> dict[str, Array]:
         view = pinhole_view(read_photo(path), Known(), "network", teacher, SETTINGS, FINE)
-        image, second, parsed = view.photo.working, _second_look(view, teacher), _parsed(view, teacher)
+        image, evidence, parsed = view.photo.working, view.evidence, _parsed(view, teacher)
         size, shape = size_of(image), image.shape[:2]
-        surfaces, classes = label_map(parsed, size), second.classes
-        assert classes is not None and view.evidence.classes is not None
-        seen = unit(resized(second.normals + resized(view.evidence.normals, second.size), size))
+        surfaces = label_map(parsed, size)
         normals = normal_map(parsed, surfaces)
         no_edges = np.zeros((*shape, 3), np.uint8)
         lesson = Lesson(
             image=image,
             K=scaling(view.photo.size, size) @ view.camera.K,
-            valid=degrees_between(normals, seen) < _AGREEING,
+            valid=degrees_between(normals, unit(resized(evidence.normals, size))) < _AGREEING,
             depth=depth_map(parsed, surfaces).astype(np.float16),
             normals=normals.astype(np.float16),
             surfaces=np.full(shape, UNKNOWN, np.int8),
             planarity=np.zeros(shape, np.uint8),
             edges=no_edges,
             kinds=no_edges,
-            labels=voted_labels((classes + resized(view.evidence.classes, size_of(classes))) / 2, image),
+            labels=voted_labels(_classes(view, teacher, second_opinion), image),
             instances=np.zeros(shape, np.int8),
         )
         return vars(lesson)
 
-    key = key_of(hashlib.sha256(path.read_bytes()).hexdigest(), teacher.checksums)
+    key = key_of(hashlib.sha256(path.read_bytes()).hexdigest(), teacher.checksums, second_opinion)
     return stored(cache / "lessons" / f"photo-{key}.npz", compute)
 
 
@@ -80,13 +81,12 @@ def voted_labels(classes: Array, image: Array) -> Array:
     return np.where(unsure, UNKNOWN, EXACT_ROWS + votes.argmax(-1)).astype(np.int8)
 
 
-def _second_look(view: PinholeView, teacher: Model) -> Evidence:
-    """The normals and classes of the view's mirror image, mirrored back."""
-    photo = read_photo(view.photo.working[:, ::-1].copy())
-    K = scaling(view.photo.size, photo.size) @ view.camera.K
-    K[0, 2] = photo.size[0] - 1 - K[0, 2]
-    maps = NetworkSource(photo, teacher, SETTINGS, _CLOSER)(K).maps()
-    return Evidence(normals=maps["normals"][:, ::-1] * np.float32([-1, 1, 1]), classes=maps["classes"][:, ::-1])
+def _classes(view: PinholeView, teacher: Model, second_opinion: Callable[[Array], Array]) -> Array:
+    """The mean of three looks. Two are at the mirror image, so that they err in other places."""
+    mirrored = read_photo(view.photo.working[:, ::-1].copy())
+    closer = NetworkSource(mirrored, teacher, SETTINGS, _CLOSER).start_decoding()()["classes"]
+    first, second = view.evidence.maps()["classes"], second_opinion(mirrored.working)
+    return (resized(first, size_of(closer)) + (closer + 2 * resized(second, size_of(closer)))[:, ::-1]) / 4
 
 
 def _parsed(view: PinholeView, teacher: Model) -> Parsed:

@@ -1,4 +1,4 @@
-"""The encoder in torch, so that its later blocks can be tuned."""
+"""DINOv2 of any size in torch, so that its later blocks can be tuned."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,6 @@ from torch.nn import functional
 
 from sceneparse.core.geometry import Array
 from sceneparse.evidence.encoder import DEVIATION, MEAN, PATCH, TAPPED_BLOCKS, positions_of
-from sceneparse.evidence.encoder_weights import BLOCKS
 
 _MEAN, _DEVIATION = torch.from_numpy(MEAN), torch.from_numpy(DEVIATION)
 _FIRST_TUNED = 2
@@ -19,7 +18,7 @@ class Transformer(nn.Module):
         super().__init__()
         self._embeddings = {name: array for name, array in checkpoint.items() if name.startswith("embeddings")}
         self._projection = torch.tensor(checkpoint["embeddings.patch_embeddings.projection.weight"])
-        self.blocks = nn.ModuleList(nn.ParameterDict() for _ in range(BLOCKS))
+        self.blocks = nn.ModuleList(nn.ParameterDict() for name in checkpoint if name.endswith("norm1.bias"))
         for name in sorted(name for name in checkpoint if name.startswith("encoder.layer.")):
             _, _, block, own = name.split(".", 3)
             tuned = int(block) >= _FIRST_TUNED and "layer_scale" not in own
@@ -45,7 +44,7 @@ class Transformer(nn.Module):
         taps = []
         for number, block in enumerate(self.blocks):
             x = _block(block, x)
-            if number in TAPPED_BLOCKS:
+            if (number + 1) % (len(self.blocks) // len(TAPPED_BLOCKS)) == 0:
                 taps.append(functional.layer_norm(x[:, 1:], x.shape[2:], eps=1e-6))
         return torch.cat(taps, -1).unflatten(1, (rows, columns))
 

@@ -3,7 +3,8 @@
 That takes ten times the steps that whole views do in the same time, and sharp outlines need steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +14,21 @@ from torch.utils.data import default_collate
 from tqdm import tqdm
 
 from sceneparse.core.files import replacing
-from sceneparse.evidence.encoder import Encoder
 from sceneparse.evidence.head_inputs import FINE_PER_PATCH
 from sceneparse.learn.network.batches import Step, batch_of
 from sceneparse.learn.network.decoder import Decoder
+from sceneparse.learn.network.descent import descend
 from sceneparse.learn.network.layers import Maps
 from sceneparse.learn.network.losses import THINGS_TARGETS, things_loss
 from sceneparse.learn.network.network import at_scale
+from sceneparse.learn.network.optimizing import Optimizer
 from sceneparse.learn.network.warping import recoloured
 
 _SIDE, _WINDOWS = 8, 8  # patches; to a step
 _RIM = 2  # patches by which a window may aim past the frame, so that the frame's rim is seen as often
 
 
-def encoded_views(steps: list[Step], encoder: Encoder, folder: Path) -> list[Maps]:
+def encoded_views(steps: list[Step], encode: Callable[[Tensor], Tensor], folder: Path) -> list[Maps]:
     """The features, image and targets of each step's views, mapped from files in `folder`."""
     folder.mkdir(exist_ok=True)
     paths = {step: folder / f"{step.seed}.pt" for step in steps}
@@ -34,21 +36,24 @@ def encoded_views(steps: list[Step], encoder: Encoder, folder: Path) -> list[Map
         torch.manual_seed(step.seed)
         batch = batch_of(step)
         images = recoloured(batch.images)
-        features = torch.from_numpy(np.stack([encoder(image) for image in images.round().byte().numpy()]))
-        maps = {"features": features, "image": at_scale(images, FINE_PER_PATCH)}
+        maps = {"features": encode(images), "image": at_scale(images, FINE_PER_PATCH)}
         maps |= {name: batch.targets[name] for name in THINGS_TARGETS}
-        with replacing(paths[step]) as partial:
-            torch.save({name: values.half() for name, values in maps.items()}, partial)
+        with replacing(paths[step]) as file:
+            torch.save({name: values.half() for name, values in maps.items()}, file)
     stored = [torch.load(path, mmap=True, weights_only=True) for path in paths.values()]
     return [{name: maps[name][view] for name in maps} for maps in stored for view in range(len(maps["image"]))]
 
 
-def window_steps(views: list[Maps], epochs: int) -> int:
-    """How many steps cover the views' area so many times."""
-    return -(-epochs * sum(view["features"][..., 0].numel() for view in views) // (_WINDOWS * _SIDE**2))
+def fit_on_windows(
+    decoder: Decoder, views: list[Maps], epochs: int, rate: float, seed: int, checkpoint: Path
+) -> None:
+    """For as many steps as cover the views' area `epochs` times."""
+    steps = -(-epochs * sum(view["features"][..., 0].numel() for view in views) // (_WINDOWS * _SIDE**2))
+    losses = partial(_window_losses, decoder, views, seed=seed)
+    descend(decoder, Optimizer(steps, {decoder: rate}), losses, checkpoint)
 
 
-def window_losses(decoder: Decoder, views: list[Maps], numbers: range, seed: int) -> Iterator[Tensor]:
+def _window_losses(decoder: Decoder, views: list[Maps], numbers: range, seed: int) -> Iterator[Tensor]:
     """The loss of each of those steps."""
     for number in numbers:
         random = np.random.default_rng([seed, number])
