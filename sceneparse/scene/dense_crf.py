@@ -10,7 +10,6 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, size_of
 
-_ROUNDS = 2
 _OWN_DOUBT, _VOTES_DOUBT = 0.002, 0.02  # the least of each, so that no vote overrules a sure pixel
 _NEXT_BIN = 0.3  # its weight, over a bin's own
 _OWN, _BY_SURFACE, _BY_PLACE = 0.5, 0.3, 0.3  # weights of log odds
@@ -70,15 +69,11 @@ class DenseCrf:
         )
 
     def __call__(self, probability: Array, bias: float) -> Array:
-        """The probability after some rounds of mean field. `bias` is added to its log odds."""
-        own = _OWN * _log_odds(probability, _OWN_DOUBT) + bias
-        for _ in range(_ROUNDS):
-            votes = [
-                (weight * _log_odds(grid.means(probability), _VOTES_DOUBT))[grid.bins]
-                for weight, grid in self._kernels
-            ]
-            probability = 1 / (1 + np.exp(-sum(votes, own)))
-        return probability
+        """The probability after one round of mean field; a second is no better. `bias` is added to its log odds."""
+        odds = _OWN * _log_odds(probability, _OWN_DOUBT) + bias
+        for weight, grid in self._kernels:
+            odds += (weight * _log_odds(grid.means(probability), _VOTES_DOUBT))[grid.bins]
+        return 1 / (1 + np.exp(-odds))
 
 
 def _log_odds(probability: Array, doubt: float) -> Array:

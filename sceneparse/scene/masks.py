@@ -23,7 +23,8 @@ _VOTING_PIXELS, _FLOOD_PIXELS, _FILTER_PIXELS = 288 * 216, 560 * 420, 960 * 720
 _SURE, _THIN_SURE = 0.55, 0.75  # the probabilities at which a broad region, and a thin one, seeds the flood
 _WALL_BIAS = 0.3  # log odds: the network is slower to say wall than people are
 _BARE = 0.65  # the probability of wall or ceiling at which the polygons say which
-_SLACK = 0.004  # how far the evidence's edges may be from the photo's, in longer sides
+_SLACK = 0.002  # how far the evidence's edges may be from the photo's, in longer sides
+_CORNICE = 0.008  # how near to each other the polygons of wall and ceiling seed the flood
 _RADIUS, _NOISE = 3, 6.0  # of the guided filter
 _CONTRAST = 2.0  # cuts off the faint halo that the filter leaves
 _REACH = 0.02  # how far an object may stand out of its polygon, in longer sides
@@ -118,7 +119,7 @@ class Masks:
         theirs, own = (
             np.array([s.role == r for s in self._parsed.surfaces], np.uint8)[labels] for r in (other, role)
         )
-        near = cv2.dilate(own, _disc(size), iterations=2) & cv2.dilate(theirs, _disc(size), iterations=2)
+        near = cv2.dilate(own, _disc(size, _CORNICE)) & cv2.dilate(theirs, _disc(size, _CORNICE))
         if classes is not None:
             near &= resized(classes[..., CHANNEL[role]] + classes[..., CHANNEL[other]], size) > _BARE
         return near * (cv2.erode(theirs, _NEIGHBOURS) + 2 * cv2.erode(own, _NEIGHBOURS))
@@ -154,13 +155,13 @@ def _relative_bareness(bare: Array, labels: Array, wanted: Array) -> Array:
     return np.minimum(bare / levels[labels], 1)
 
 
-def _disc(size: Size) -> Array:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_SLACK * max(size)) + 1,) * 2)
+def _disc(size: Size, radius: float) -> Array:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius * max(size)) + 1,) * 2)
 
 
 def _seeds(probability: Array) -> Array:
     """2 well inside the material, 1 well outside it, and 0 where the photo is to decide."""
-    seeds, disc = np.zeros(probability.shape, np.int32), _disc(size_of(probability))
+    seeds, disc = np.zeros(probability.shape, np.int32), _disc(size_of(probability), _SLACK)
     for number, side in ((1, 1 - probability), (2, probability)):
         broad = cv2.erode((side > _SURE).view(np.uint8), disc)
         # Erosion leaves nothing of a chair's leg, so its middle line is a seed.
