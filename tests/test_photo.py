@@ -2,6 +2,7 @@ import io
 import pickle
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pillow_heif
@@ -10,6 +11,7 @@ from PIL import ExifTags, Image
 
 from sceneparse import InputError
 from sceneparse.photo import read_photo
+from sceneparse.photo.pixel_limit import own_pixel_limit
 from sceneparse.photo.reading import portable
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
@@ -144,6 +146,16 @@ def test_pillows_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch, 
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     assert_shows(data)
     assert Image.MAX_IMAGE_PIXELS == 1000 and not recwarn
+
+
+def test_pillows_own_limit_still_guards_other_threads_and_later_calls(monkeypatch):
+    data = encoded(Image.fromarray(PICTURE), "JPEG")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with own_pixel_limit(), ThreadPoolExecutor() as pool:
+        assert Image.open(io.BytesIO(data)).size == PICTURE.shape[1::-1]
+        assert isinstance(pool.submit(Image.open, io.BytesIO(data)).exception(), Image.DecompressionBombError)
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(data))
 
 
 def test_two_hundred_megapixels():

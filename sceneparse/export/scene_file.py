@@ -15,7 +15,7 @@ from sceneparse.core.parsed import UNCHECKED_SCALE_ERROR, Parsed
 from sceneparse.core.raster import frame_of
 from sceneparse.core.records import Border, Camera, Facing, Kind, Role, Solution, Surface
 from sceneparse.export.packed_maps import packed_maps, unpacked_maps
-from sceneparse.photo.opening import MAX_PIXELS
+from sceneparse.photo.pixel_limit import MAX_PIXELS
 
 FORMAT, VERSION = "sceneparse-scene", 2
 MAX_BYTES = 2**28

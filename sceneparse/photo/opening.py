@@ -11,12 +11,11 @@ from typing import IO
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageFile
 
-from sceneparse.core.geometry import Size
 from sceneparse.photo.jpeg import with_end_marker
+from sceneparse.photo.pixel_limit import check_pixel_count, own_pixel_limit
 
 register_heif_opener()
 
-MAX_PIXELS = 250_000_000
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 
 
@@ -43,11 +42,9 @@ def read_bytes(source: object) -> bytes:
     return with_end_marker(bytes(data))
 
 
+@own_pixel_limit()
 def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
-    """An image whose pixels are not read yet.
-
-    Pillow's readers are called directly, because `Image.open` has one pixel limit for the whole program.
-    """
+    """An image whose pixels are not read yet. Only the readers of photos' formats are tried."""
     if not (prefix := file.read(16)):
         raise ValueError("the file is empty")
     for name in _FORMATS:
@@ -69,11 +66,6 @@ def open_image(data: bytes) -> Image.Image:
         stored = image.getexif()
         image.im = Image.new(image.mode, (stored[ExifTags.Base.ImageWidth], stored[ExifTags.Base.ImageLength])).im
     return image
-
-
-def check_pixel_count(size: Size) -> None:
-    if size[0] * size[1] > MAX_PIXELS:
-        raise ValueError(f"it is {size[0]}x{size[1]}, more than {MAX_PIXELS:,} pixels")
 
 
 def exif_of(image: Image.Image) -> Image.Exif:

@@ -15,8 +15,9 @@ from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, Size, fit_within, resized, size_of, size_with_area
 from sceneparse.photo import jpeg
 from sceneparse.photo.exif import exif_focals, heif_intrinsics
-from sceneparse.photo.opening import check_pixel_count, exif_of, open_image, orientation_of, read_bytes, upright
+from sceneparse.photo.opening import exif_of, open_image, orientation_of, read_bytes, upright
 from sceneparse.photo.panorama import is_panorama
+from sceneparse.photo.pixel_limit import check_pixel_count
 from sceneparse.photo.pixels import from_array, in_srgb, resizable
 
 ImageInput = PathLike | bytes | IO[bytes] | Image.Image | Array

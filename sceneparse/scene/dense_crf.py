@@ -69,7 +69,7 @@ class DenseCrf:
         )
 
     def __call__(self, probability: Array, bias: float) -> Array:
-        """The probability after one round of mean field; a second is no better. `bias` is added to its log odds."""
+        """The probability after one round of mean field (two are no better), with `bias` added to its log odds."""
         odds = _OWN * _log_odds(probability, _OWN_DOUBT) + bias
         for weight, grid in self._kernels:
             odds += (weight * _log_odds(grid.means(probability), _VOTES_DOUBT))[grid.bins]
