@@ -110,7 +110,7 @@ class Training:
     def potentials(self, rendered: int) -> None:
         """On the held-out frames, and on rooms that the network never saw."""
         _, frames = self._split()
-        rooms = min(rendered // 10, len(frames))
+        rooms = min(rendered, len(frames))
         lessons = self._lessons(frames, range(rendered, rendered + rooms))
         arrays = fit_potentials(examples_of(*lessons), Model.open(self.folder), self.cache, self.seed, self.jobs)
         save_part(self.folder, POTENTIALS, arrays, self._origin(frames, rooms))
