@@ -1,5 +1,6 @@
 import shutil
 
+import networkx as nx
 import numpy as np
 import pytest
 from PIL import Image
@@ -121,6 +122,13 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     scene = sceneparse.parse(room.image, intrinsics=room.K, evidence="primitives", model=tmp_path / "a")
     assert scene.cells.graph["weights"]["room"] in (0.5, 1)
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
+
+
+def test_an_ablation_that_chooses_no_cell_is_one_surface(predicted, monkeypatch):
+    from sceneparse.learn.evaluation import origami
+
+    monkeypatch.setattr(origami, "solve", lambda cells, settings: nx.set_node_attributes(cells, False, "active"))
+    assert len(origami._ablated(predicted, "without local", "network", None).surfaces) == 1
 
 
 def test_evaluate_writes_tables_and_plots(data, tmp_path):

@@ -80,6 +80,9 @@ def _ablated(scene: Scene, row: str, source: str, evaluation: Evaluation) -> Sce
     if _ABLATION[row] in [(name,) for name in POTENTIALS[2:]]:
         cells = cells_of(cells.graph["origin"], evaluation.model, settings, source == "primitives")
     solve(cells, settings=settings)
+    if not any(cell["active"] for cell in cells.nodes.values()):
+        # Without `local` nothing may be worth taking. The whole photo is then one surface.
+        max(cells.nodes.values(), key=lambda cell: cell["polygon"].area)["active"] = True
     for edge in cells.edges.values() if len(_ABLATION[row]) > 1 else ():
         # Grid cells on one axis are one surface all the same.
         edge["potentials"] = {"smooth": 0} if source == "primitives" and "smooth" in edge["potentials"] else {}
