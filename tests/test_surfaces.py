@@ -171,13 +171,23 @@ def test_bad_evidence_is_refused(room, change, cause):
         room.parse(evidence=lambda image, K: sceneparse.Evidence(change(room.truth.normals)))
 
 
-def test_with_normals_alone_a_table_top_is_not_the_floor():
+@pytest.fixture(scope="module")
+def top_and_floor():
+    """Of a low table, parsed from normals alone."""
     shown = show(with_solids(box((-0.6, 0, -1.2), (0.6, 0.5, -0.4))), looking(np.array([1.2, 1.7, 1.5]), 25, -28))
     scene = shown.parse(evidence=shown.normals_only)
-    top, floor = (scene.surface_at(*shown.pixel(*point)) for point in ((0, 0.5, -0.8), (0.2, 0, 0)))
+    return [scene.surface_at(*shown.pixel(*point)) for point in ((0, 0.5, -0.8), (0.2, 0, 0))]
+
+
+def test_with_normals_alone_a_table_top_is_not_the_floor(top_and_floor):
+    top, floor = top_and_floor
     assert (top.role, floor.role) == ("object", "floor")
-    if top.offset >= 0.85 * floor.offset:
-        pytest.xfail("known fault: with no depth in the evidence, the top is placed at the floor's level")
+
+
+@pytest.mark.xfail(raises=AssertionError, strict=True, reason="known fault: it is placed at the floor's level")
+def test_with_normals_alone_a_table_top_is_above_the_floor(top_and_floor):
+    top, floor = top_and_floor
+    assert top.offset < 0.85 * floor.offset
 
 
 def test_one_measured_point_scales_a_scene_that_has_no_depth_and_does_not_flatten_it(room):
