@@ -3,12 +3,16 @@ import io
 import json
 import os
 import re
+import shutil
+import subprocess
+import sys
 import tracemalloc
 import zlib
 from base64 import b64encode
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from importlib import metadata
 from operator import getitem
 from pathlib import Path
 
@@ -24,6 +28,7 @@ from PIL import Image
 import sceneparse
 from sceneparse.core.distortion import Distortion
 from sceneparse.export.mesh import mesh_files
+from sceneparse.export.packed_maps import unpacked_maps
 from sceneparse.export.rendering import Diagram
 from sceneparse.export.scene_file import from_json, to_json
 
@@ -58,6 +63,46 @@ def test_format_1_keeps_opening():
     old, new = json.loads(FORMAT_1.read_text()), json.loads(scene.to_json())
     assert all(a.items() <= b.items() for a, b in zip(old["surfaces"], new["surfaces"], strict=True))
     assert old["borders"] == new["borders"] and old["evidence"].keys() == new["evidence"].keys()
+
+
+def test_format_2_keeps_opening():
+    path = FORMAT_1.with_name("scene-format-2.json")  # docs/room.jpg between black bars, saved by version 0.2.0
+    scene, old = sceneparse.load(path), json.loads(path.read_text())
+    new = json.loads(scene.to_json())
+    assert all(a.items() <= b.items() for a, b in zip(old["surfaces"], new["surfaces"], strict=True))
+    for name in ("size", "camera", "borders", "doubts", "reliability", "scale_error", "solution"):
+        assert old[name] == new[name]
+    kept, again = (unpacked_maps(each["confidence"], each["evidence"])[1].maps() for each in (old, new))
+    assert all(np.array_equal(kept[name], again[name]) for name in old["evidence"])
+    assert scene.surface_at(5, 120).role == "margin" and scene.surface_at(180, 220).role == "floor"
+    assert scene.camera.distortion.coefficients[0] == -0.02
+    assert scene.room.height == pytest.approx(2.6, rel=0.15) and "cabinet" in {o.category for o in scene.objects}
+    assert "face_0_floor" in scene.to_mesh(complete=True).geometry
+
+
+def checkerboard(side):
+    """A scene file of side x side surfaces, each in front of the one above it."""
+    document = json.loads(FORMAT_1.read_text())
+    xs, ys = (np.linspace(-0.5, length - 0.5, side + 1) for length in document["size"])
+    plain = document["surfaces"][0] | {"role": "object", "normal": [0, 0, -1]}
+    document["surfaces"], document["borders"] = [], []
+    for number, (row, column) in enumerate(np.ndindex(side, side)):
+        ring = [[xs[column + across], ys[row + down]] for across, down in ((0, 0), (1, 0), (1, 1), (0, 1))]
+        document["surfaces"].append(plain | {"id": number, "plane": number, "polygon": [ring]})
+        border = {"between": [number - side, number], "kind": "occluding", "front": number, "confidence": 1}
+        document["borders"] += [border | {"line": ring[:2]}] * (row > 0)
+    return document
+
+
+def test_a_scene_at_the_limit_is_drawn_with_straight_edges_and_one_past_it_is_refused(scene):
+    diagram = sceneparse.Scene(from_json(json.dumps(checkerboard(32)).encode(), "many")).to_graphviz()
+    assert "splines=line" in diagram.source and "splines=true" in scene.to_graphviz().source
+    assert diagram.pipe("svg").count(b'class="node"') >= 1024
+    tangled = checkerboard(2)
+    tangled["borders"] *= 4097
+    for document, cause in ((checkerboard(33), "1024 surfaces"), (tangled, "8192 borders")):
+        with pytest.raises(sceneparse.SceneFileError, match=f"more than {cause}"):
+            from_json(json.dumps(document).encode(), "many")
 
 
 def test_maps_of_several_sizes_are_saved_exactly_and_probabilities_in_a_byte():
@@ -177,6 +222,21 @@ def test_the_diagram_renders_without_system_graphviz(scene, tmp_path, monkeypatc
     assert Path(scene.to_graphviz().render("g", tmp_path, format=format)).name == f"g.{format}"
 
 
+def test_the_diagram_renders_after_pip_install_target(tmp_path):
+    (program,) = (file for file in metadata.files("graphviz-pure") if file.stem == "graphviz-pure")
+    (info := tmp_path / "graphviz_pure-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: graphviz-pure\nVersion: 1.0\n")
+    (info / "RECORD").write_text(f"../../bin/{program.name},,\n")
+    code = f"""
+import sys; sys.path.insert(0, {str(tmp_path)!r})
+from sceneparse.export.rendering import Diagram
+print(Diagram(body=["a"]).pipe("svg", encoding="utf-8"))"""
+    assert b"program is missing" in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
+    (tmp_path / "bin").mkdir()
+    shutil.copy(program.locate(), tmp_path / "bin")
+    assert b"<svg" in subprocess.run([sys.executable, "-c", code], capture_output=True).stdout
+
+
 def test_rendering_prints_nothing_and_draws_text_without_system_fonts(scene, monkeypatch, capfd):
     monkeypatch.setenv("FONTCONFIG_PATH", os.devnull)
     for format in ("svg", "png", "pdf"):
@@ -209,6 +269,11 @@ def test_graphvizs_arguments_take_effect(tmp_path):
     assert kept.read_text() == "mine"
     with pytest.raises(sceneparse.SceneParseError, match=r"as eps.*svg"):
         diagram.pipe("eps")
+    for wrong in ({"engine": "-O"}, {"format": "movie"}, {"renderer": "pen"}):
+        with pytest.raises(ValueError, match="unknown"):
+            diagram.pipe(**wrong)
+    with pytest.raises(graphviz.RequiredArgumentError):
+        diagram.render(outfile=tmp_path / "graph")
 
 
 def test_no_mesh_file_darkens_the_photo(scene, tmp_path):
@@ -244,7 +309,7 @@ def test_a_glb_has_named_nodes_a_level_floor_and_the_photos_colours(scene, room)
     loaded = trimesh.load(io.BytesIO(scene.to_mesh().export(file_type="glb")), "glb")
     assert set(loaded.graph.nodes_geometry) == {f"{s.id}_{s.role}" for s in scene.surfaces}
     floor = loaded.geometry[f"{scene.floor.id}_floor"]
-    assert np.abs(floor.vertices[:, 1]).max() < 0.02 and (floor.face_normals[:, 1] > 0.99).all()
+    assert np.abs(floor.vertices[:, 1]).max() < 1e-4 and (floor.face_normals[:, 1] > 0.99).all()
     expected = room.image[scene.labels == scene.floor.id].mean(0)
     assert floor.visual.to_color().vertex_colors[:, :3].mean(0) == pytest.approx(expected, abs=15)
     assert isinstance(floor.visual.material.baseColorTexture, Image.Image)

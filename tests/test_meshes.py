@@ -1,5 +1,6 @@
-import io
+import copy
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,9 @@ import trimesh
 from furnished import CABINET, parse_room
 from rooms import CORNER_POSE
 
+from sceneparse.core.distortion import Distortion
+from sceneparse.export.gltf import empty_scene
+from sceneparse.export.scene_file import from_json
 from sceneparse.export.textures import filled_in
 
 SHIFT = CORNER_POSE[:3, 3] * (1, 0, 1)
@@ -52,11 +56,25 @@ def test_filling_spreads_the_paint_and_not_the_picture():
     assert np.abs(result[~known] - 200.0).max() < 3 and (result[20, 60] == (255, 0, 0)).all()
 
 
-@pytest.mark.parametrize("complete", [False, True])
-def test_a_glb_is_unlit_and_has_the_photos_camera(furnished, tmp_path, complete):
-    furnished.to_mesh(complete).export(tmp_path / "room.glb")
-    data = (tmp_path / "room.glb").read_bytes()
-    tree = json.loads(data[20 : 20 + int.from_bytes(data[12:16], "little")])
+def gltf_tree(data):
+    return json.loads(data[20 : 20 + int.from_bytes(data[12:16], "little")])
+
+
+@pytest.mark.parametrize(
+    ("complete", "change", "scale"),
+    [
+        (False, lambda mesh: mesh, 1),
+        (True, lambda mesh: mesh, 1),
+        (False, lambda mesh: mesh.copy(), 1),
+        (False, copy.deepcopy, 1),
+        (True, lambda mesh: mesh.scaled(100).copy(), 100),
+        (False, lambda mesh: mesh.scaled([2, 2, 2]), 2),
+    ],
+)
+def test_a_glb_is_unlit_and_has_the_photos_camera(furnished, tmp_path, complete, change, scale):
+    change(furnished.to_mesh(complete)).export(tmp_path / "room.glb")
+    tree = gltf_tree((tmp_path / "room.glb").read_bytes())
+    assert all(material["pbrMetallicRoughness"]["baseColorFactor"] == [1] * 4 for material in tree["materials"])
     assert all("KHR_materials_unlit" in material["extensions"] for material in tree["materials"])
     assert "KHR_materials_unlit" in tree["extensionsUsed"]
     lens = tree["cameras"][0]["perspective"]
@@ -64,9 +82,40 @@ def test_a_glb_is_unlit_and_has_the_photos_camera(furnished, tmp_path, complete)
     assert np.tan(lens["yfov"] / 2) == pytest.approx(180 / furnished.camera.K[1, 1])
     (node,) = (node for node in tree["nodes"] if "camera" in node)
     pose = np.reshape(node["matrix"], (4, 4)).T
-    assert pose[:3, 3] == pytest.approx([0, 1.5, 0]) and -pose[:3, 2] == pytest.approx(
+    assert pose[:3, 3] == pytest.approx([0, 1.5 * scale, 0]) and -pose[:3, 2] == pytest.approx(
         CORNER_POSE[:3, 2], abs=0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("shift", "lens", "kept"),
+    [((0, 0), None, True), ((1, -1), None, True), ((4, -3), None, False), ((0, 0), (-0.1, 0, 0, 0), False)],
+)
+def test_a_glbs_camera_lines_up_with_the_photo_or_is_left_out(scene, shift, lens, kept):
+    K = scene.camera.K.copy()
+    K[:2, 2] += shift
+    camera = replace(scene.camera, K=K, distortion=lens and Distortion(lens))
+    mesh = empty_scene(replace(from_json(scene.to_json().encode(), "scene"), camera=camera))
+    mesh.add_geometry(trimesh.creation.box())
+    tree = gltf_tree(mesh.copy().export(file_type="glb"))
+    assert ("cameras" in tree) == kept
+    if kept:
+        (node,) = (node for node in tree["nodes"] if "camera" in node)
+        pixels = np.random.default_rng(0).uniform((0, 0), (479, 359), (200, 2))
+        points = trimesh.transform_points(3 * camera.rays(pixels), camera.pose)
+        x, y, z = trimesh.transform_points(points, np.linalg.inv(np.reshape(node["matrix"], (4, 4)).T)).T
+        view = tree["cameras"][0]["perspective"]
+        shown = np.column_stack([x / view["aspectRatio"], -y]) / -z[:, None] / np.tan(view["yfov"] / 2)
+        assert np.abs((shown + 1) * (240, 180) - 0.5 - pixels).max() < (2.4 if any(shift) else 1e-3)
+
+
+@pytest.mark.parametrize("change", [lambda mesh: mesh, lambda mesh: mesh.scaled(2)])
+def test_a_ply_has_the_photos_colours(scene, room, tmp_path, change):
+    (mesh := change(scene.to_mesh())).export(tmp_path / "room.ply")
+    loaded = trimesh.load(tmp_path / "room.ply", process=False)
+    assert loaded.visual.kind == "vertex" and loaded.bounds == pytest.approx(mesh.bounds, abs=1e-4)
+    floor = loaded.visual.vertex_colors[np.abs(loaded.vertices[:, 1]) < 1e-3, :3]
+    assert floor.mean(0) == pytest.approx(room.image[scene.labels == scene.floor.id].mean(0), abs=15)
 
 
 def test_the_point_cloud_is_coloured_and_labelled_in_a_ply_too(furnished):
@@ -75,5 +124,8 @@ def test_the_point_cloud_is_coloured_and_labelled_in_a_ply_too(furnished):
     assert cloud.vertices[200 * 480 + 100] == pytest.approx(furnished.point_at(100, 200, "room"), abs=1e-3)
     block = cloud.vertices[cloud.vertex_attributes["object"] == 0] + SHIFT
     assert np.percentile(block, [1, 99], axis=0) == pytest.approx(np.array(BLOCK[1][0]), abs=0.08)
-    loaded = trimesh.load(io.BytesIO(cloud.export(file_type="ply")), "ply")
-    assert np.array_equal(loaded.metadata["_ply_raw"]["vertex"]["data"]["surface"], furnished.labels.ravel())
+    columns = [("place", "<f4", 3), ("colour", "u1", 4), ("surface", "<i4"), ("object", "<i4")]
+    for twin in (cloud, cloud.copy(), copy.copy(cloud), copy.deepcopy(cloud)):
+        rows = np.frombuffer(twin.export(file_type="ply").partition(b"end_header\n")[2], columns)
+        assert np.array_equal(rows["surface"], furnished.labels.ravel())
+        assert np.array_equal(rows["colour"], cloud.colors)

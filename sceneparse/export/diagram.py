@@ -21,6 +21,7 @@ _FONT = "Helvetica"
 _PITCH = np.array([1.2, 0.8])  # inches between the nodes of one object
 _PADDING = np.array([[0.5, 0.24], [0.5, 0.48]])  # from its outer nodes to a frame, below and above
 _CLEARANCE = np.array([0.3, 0.3])  # more between objects
+_MOST_CURVED = 80  # surfaces; routing edges round the nodes takes cubic time, 30 s for 256
 
 
 def to_diagram(parsed: Parsed, objects: Sequence[str], pinned: bool) -> Diagram:
@@ -31,7 +32,8 @@ def to_diagram(parsed: Parsed, objects: Sequence[str], pinned: bool) -> Diagram:
         objects: the name of each object.
     """
     diagram = Diagram("surfaces", engine="neato", format="svg")
-    diagram.attr(layout="neato", splines="true", outputorder="edgesfirst", pad="0.2", esep="+4", overlap="true")
+    splines = "true" if max(len(parsed.surfaces), len(parsed.borders) / 3) <= _MOST_CURVED else "line"
+    diagram.attr(layout="neato", splines=splines, outputorder="edgesfirst", pad="0.2", esep="+4", overlap="true")
     diagram.attr(label=f" \\n{_LEGEND}", fontname=_FONT, fontsize="12")
     diagram.attr("node", shape="box", fontname=_FONT, fontsize="12", margin="0.07,0.04", width="0.4", height="0.3")
     diagram.attr("edge", fontname=_FONT, fontsize="18", arrowsize="0.7")

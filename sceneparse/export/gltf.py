@@ -1,5 +1,6 @@
 """Meshes that carry the photo's camera, and whose colours no viewer lights a second time."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from sceneparse.core.parsed import Parsed
 
 _UNLIT = "KHR_materials_unlit"
 _WHITE, _BLACK = (255, 255, 255, 255), (0, 0, 0, 255)
+_PROPERTIES = [name for name in inspect.signature(PBRMaterial).parameters if hasattr(PBRMaterial, name)]
+_GREATEST_MISS = 0.005  # of the photo's longer side, between a pixel and where the mesh's camera shows it
 
 
 class PhotoMaterial(PBRMaterial):
@@ -19,9 +22,7 @@ class PhotoMaterial(PBRMaterial):
 
     def copy(self) -> "PhotoMaterial":
         """Exporters copy materials, and trimesh's own copy would lose this class and the picture's format."""
-        twin = PhotoMaterial()
-        twin._data = dict(self._data)
-        return twin
+        return PhotoMaterial(**{name: getattr(self, name) for name in _PROPERTIES})
 
     def to_simple(self) -> SimpleMaterial:
         picture = self.baseColorTexture
@@ -29,21 +30,37 @@ class PhotoMaterial(PBRMaterial):
 
 
 class UnlitScene(trimesh.Scene):
-    """A `trimesh.Scene` whose glTF and GLB files mark every material as unlit."""
+    """A `trimesh.Scene` that is unlit in a glTF or GLB file and coloured in a PLY file, and so are its copies."""
+
+    def copy(self) -> "UnlitScene":
+        plain = super().copy()
+        twin = UnlitScene(
+            graph=plain.graph, metadata=plain.metadata, camera=plain.camera if self.has_camera else None
+        )
+        twin.geometry.update(plain.geometry)
+        return twin
+
+    def scaled(self, scale: Any) -> trimesh.Scene:
+        """The camera moves along, unless the axes are scaled unequally: no camera sees the photo in that."""
+        result = super().scaled(scale)
+        if self.has_camera and np.ptp(scale) == 0:
+            pose = self.camera_transform.copy()
+            pose[:3, 3] *= scale
+            result.camera, result.camera_transform = self.camera.copy(), pose
+        return result
 
     def export(self, file_obj: Any = None, file_type: str | None = None, **options: Any) -> Any:
-        theirs = options.get("tree_postprocessor")
+        named = file_type or (file_obj if isinstance(file_obj, str) else getattr(file_obj, "name", ""))
+        ending, theirs = str(named).strip().lower(), options.get("tree_postprocessor")
 
         def finish(tree: dict[str, Any]) -> None:
             self._finish(tree)
             if theirs:
                 theirs(tree)
 
-        if (
-            str(file_type or (file_obj if isinstance(file_obj, str) else getattr(file_obj, "name", "")))
-            .lower()
-            .endswith(("glb", "gltf"))
-        ):
+        if ending.endswith("ply"):
+            return self._coloured_by_vertex().export(file_obj, file_type, **options)
+        if ending.endswith(("glb", "gltf")):
             options["tree_postprocessor"] = finish
         return super().export(file_obj, file_type, **options)
 
@@ -55,14 +72,27 @@ class UnlitScene(trimesh.Scene):
             across, down = np.tan(np.radians(self.camera.fov) / 2)
             camera["perspective"]["aspectRatio"] = float(across / down)
 
+    def _coloured_by_vertex(self) -> trimesh.Scene:
+        parts = [part for part in self.dump() if isinstance(part, trimesh.Trimesh)]
+        for part in parts:
+            if isinstance(part.visual, trimesh.visual.TextureVisuals):
+                colours = np.broadcast_to(part.visual.material.to_color(part.visual.uv), (len(part.vertices), 4))
+                part.visual = trimesh.visual.ColorVisuals(vertex_colors=colours)
+        return trimesh.Scene(parts)
+
 
 def empty_scene(parsed: Parsed) -> UnlitScene:
-    """With a camera named "camera" where the photo was taken. glTF has no lens that bends or is off centre."""
-    (width, height), camera = parsed.size, parsed.camera
-    rays = camera.rays(
-        [[-0.5, height / 2], [width - 0.5, height / 2], [width / 2, -0.5], [width / 2, height - 0.5]]
-    )
-    fov = 2 * np.degrees(np.arctan(np.array([rays[1, 0] - rays[0, 0], rays[3, 1] - rays[2, 1]]) / 2))
+    """With a camera named "camera" where the photo was taken, unless it would not line up with the photo.
+
+    glTF has no lens that bends or is off centre.
+    """
+    size, camera = np.array(parsed.size), parsed.camera
+    offsets = (np.indices((9, 9)).reshape(2, -1).T / 8 - 0.5) * size
+    tangents = camera.rays(offsets + (size - 1) / 2)[:, :2]
+    focal = (offsets * tangents).sum(0) / (tangents**2).sum(0)
+    if np.linalg.norm(tangents * focal - offsets, axis=1).max() > _GREATEST_MISS * size.max():
+        return UnlitScene()
+    fov = 2 * np.degrees(np.arctan(size / 2 / focal))
     lens = trimesh.scene.Camera("camera", resolution=parsed.size, fov=fov, z_near=0.02)
     return UnlitScene(camera=lens, camera_transform=camera.pose * (1, -1, -1, 1))
 

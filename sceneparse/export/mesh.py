@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 import trimesh
 from trimesh.exchange.obj import export_obj
-from trimesh.exchange.ply import export_ply
 from trimesh.visual.material import Material
 
 from sceneparse.core.dense import points_on
@@ -66,11 +65,7 @@ def mesh_files(scene: trimesh.Scene, path: Path) -> dict[Path, bytes | str]:
     if path.suffix == ".obj":
         text, extras = export_obj(scene, return_texture=True)
         return {path.with_name(name): data for name, data in extras.items()} | {path: text}
-    if path.suffix == ".ply":  # one mesh, coloured by vertex
-        meshes = scene.geometry.values()
-        parts = [trimesh.Trimesh(m.vertices, m.faces, visual=m.visual.to_color(), process=False) for m in meshes]
-        return {path: export_ply(trimesh.util.concatenate(parts))}
-    return {path: scene.export(file_type="glb")}
+    return {path: scene.export(file_type=path.suffix[1:])}
 
 
 def triangulated(polygon: shapely.Geometry, step: float) -> tuple[Array, Array]:

@@ -12,6 +12,18 @@ from sceneparse.export.style import tints
 from sceneparse.room.analysis import Analysis
 
 
+class LabelledCloud(trimesh.PointCloud):
+    """A `trimesh.PointCloud` whose copies keep its `vertex_attributes`."""
+
+    vertex_attributes: dict[str, Array]
+
+    def copy(self) -> "LabelledCloud":
+        plain = super().copy()
+        twin = LabelledCloud(plain.vertices, plain.colors, plain.metadata)
+        twin.vertex_attributes = {name: values.copy() for name, values in self.vertex_attributes.items()}
+        return twin
+
+
 def to_point_cloud(room: Analysis, size: Size, photo: Array | None) -> trimesh.PointCloud:
     """A point for each pixel of the photo resized to `size`, row by row, without the margins."""
     parsed = replace(room.parsed, surfaces=room.surfaces)
@@ -20,7 +32,7 @@ def to_point_cloud(room: Analysis, size: Size, photo: Array | None) -> trimesh.P
     points = (dense.ray_map(parsed, size) * dense.depth_map(parsed, labels)[..., None])[solid]
     palette = np.array([ImageColor.getrgb(tint) for tint in tints(parsed)], np.uint8)
     colours = palette[labels] if photo is None else resized(photo, size)
-    cloud = trimesh.PointCloud(trimesh.transform_points(points, parsed.camera.pose), colours[solid])
+    cloud = LabelledCloud(trimesh.transform_points(points, parsed.camera.pose), colours[solid])
     objects = np.array([-1 if surface.object is None else surface.object for surface in room.surfaces], np.int32)
-    cloud.vertex_attributes = {"surface": labels[solid], "object": objects[labels[solid]]}  # type: ignore[attr-defined]
+    cloud.vertex_attributes = {"surface": labels[solid], "object": objects[labels[solid]]}
     return cloud

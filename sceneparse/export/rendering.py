@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import graphviz
-from graphviz.backend.dot_command import command
-from graphviz.backend.rendering import get_format
 from PIL import Image
 
 from sceneparse.core.errors import SceneParseError
@@ -44,17 +42,17 @@ class Diagram(graphviz.Digraph):
     ) -> Any:
         """The rendered bytes, or text if `encoding` is given. The arguments are `graphviz.Digraph.pipe`'s."""
         format = (format or self.format).lower()
-        _, layout, target, *flags = command(
-            engine or self.engine,
-            format,
-            renderer=renderer or self.renderer,
-            formatter=formatter or self.formatter,
-            neato_no_op=neato_no_op,
+        renderer, formatter = renderer or self.renderer, formatter or self.formatter
+        if formatter and not renderer:
+            raise graphviz.RequiredArgumentError("formatter given without renderer")
+        # graphviz's own constructor refuses the names that it does not know.
+        asked = graphviz.Source(
+            "", format=format, engine=engine or self.engine, renderer=renderer, formatter=formatter
         )
-        targets = ["-Tpng", f"-Gdpi={_PDF_DPI}"] if format == "pdf" else [target]
-        done = subprocess.run(
-            [_program(), layout, *targets, *flags], input=self.source.encode(self.encoding), capture_output=True
-        )
+        target = ":".join(filter(None, [format, asked.renderer, asked.formatter]))
+        flags = ["-Tpng", f"-Gdpi={_PDF_DPI}"] if format == "pdf" else [f"-T{target}"]
+        flags += [f"-K{asked.engine}", *([f"-n{neato_no_op:d}"] if neato_no_op else [])]
+        done = subprocess.run([_program(), *flags], input=self.source.encode(self.encoding), capture_output=True)
         said = " ".join(done.stderr.decode(errors="replace").split())
         if done.returncode:
             raise SceneParseError(f"cannot render the graph as {format}: {said}")
@@ -94,7 +92,9 @@ class Diagram(graphviz.Digraph):
             endings = formatter or self.formatter, renderer or self.renderer, format
             path = source.with_name(".".join([source.name, *filter(None, endings)]))
         else:
-            path, format = folder / outfile, get_format(Path(outfile), format=format)
+            path, format = folder / outfile, format or Path(outfile).suffix[1:].lower()
+            if format.lower() not in graphviz.FORMATS:
+                raise graphviz.RequiredArgumentError(f"cannot tell the format of {path.name!r}; pass format=")
         keeps_source = not cleanup and (outfile is None or filename is not None)
         if keeps_source and path == source and not overwrite_source:
             raise ValueError(f"outfile {path.name!r} is the DOT file too; pass overwrite_source=True to allow it")
@@ -113,8 +113,15 @@ class Diagram(graphviz.Digraph):
 @cache
 def _program() -> str:
     """Found through its package, because a virtual environment's programs need not be on the PATH."""
-    files = metadata.files("graphviz-pure") or ()
-    return next(str(Path(file.locate()).resolve()) for file in files if file.stem == "graphviz-pure")
+    package = metadata.distribution("graphviz-pure")
+    listed = [file for file in package.files or () if file.stem == "graphviz-pure"]
+    # `pip install --target` moves the programs' folder in beside the packages, and still lists its old place.
+    for place in (*(Path(*file.parts[-2:]) for file in listed), *listed):
+        if (path := Path(str(package.locate_file(place)))).is_file():
+            return str(path.resolve())
+    raise SceneParseError(
+        "cannot render the graph: graphviz-pure's program is missing; install that package again"
+    )
 
 
 def _as_pdf(png: bytes) -> bytes:

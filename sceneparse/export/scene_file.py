@@ -19,7 +19,7 @@ from sceneparse.photo.pixel_limit import MAX_PIXELS
 
 FORMAT, VERSION = "sceneparse-scene", 2
 MAX_BYTES = 2**28
-_MAX_SURFACES = 2**12
+_MAX_SURFACES, _MAX_BORDERS = 2**10, 2**13  # each export of these takes seconds; a parse has tens of surfaces
 _LARGEST = 1e12  # so that a product of three numbers still fits single precision
 
 
@@ -88,6 +88,7 @@ def _read(document: dict[str, Any]) -> Parsed:
     _require(camera.source in ("given", "exif", "estimated", "shared"), "its camera has an unknown source")
 
     _require(len(document["surfaces"]) <= _MAX_SURFACES, f"it has more than {_MAX_SURFACES} surfaces")
+    _require(len(document["borders"]) <= _MAX_BORDERS, f"it has more than {_MAX_BORDERS} borders")
     surfaces = tuple(_surface(number, entry) for number, entry in enumerate(document["surfaces"]))
     polygons, frame = [surface.polygon for surface in surfaces], frame_of((width, height))
     _require(
