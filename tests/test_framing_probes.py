@@ -6,16 +6,16 @@ from rooms import furnished
 import sceneparse
 from sceneparse.core.detail import FINE, QUICK
 from sceneparse.core.model import Model
-from sceneparse.evidence.framing import read_framing
 from sceneparse.evidence.network import NetworkSource
-from sceneparse.learn.framing import fit_framing, framed
+from sceneparse.evidence.probes import read_probes
+from sceneparse.learn.probes import fit_framing_probes, framed
 from sceneparse.photo import read_photo
 
 
 def framing_of(image, quick=True):
     return NetworkSource(
         read_photo(np.ascontiguousarray(image)), Model.open(), sceneparse.Settings(), QUICK if quick else FINE
-    ).framing()
+    ).cues()
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,11 @@ def test_probes_are_fitted_from_photos_and_rendered_views(tmp_path, monkeypatch)
     def encoder(image):  # its features are the picture itself, in which the top is the brightest
         return np.tile(image[::14, ::14].astype(np.float32), 50)
 
-    monkeypatch.setattr("sceneparse.learn.framing._encoder", lambda _: encoder)
+    monkeypatch.setattr("sceneparse.learn.probes._encoder", lambda _: encoder)
     lit = [(furnished(n).image * np.linspace(1, 0, 300)[:, None, None] ** 2).astype(np.uint8) for n in range(2)]
     Image.fromarray(lit[0]).save(tmp_path / "photo.png")
     np.savez(tmp_path / "view.npz", image=lit[1])
-    probe = fit_framing([tmp_path / "photo.png", tmp_path / "view.npz"], Model.open(), tmp_path, 0, 1, views=120)
-    assert [np.argmax(read_framing(encoder(np.rot90(lit[0], -k)), probe).turns) for k in range(4)] == [0, 1, 2, 3]
+    probe = fit_framing_probes(
+        [tmp_path / "photo.png", tmp_path / "view.npz"], Model.open(), tmp_path, 0, 1, views=120
+    )
+    assert [np.argmax(read_probes(encoder(np.rot90(lit[0], -k)), probe).turns) for k in range(4)] == [0, 1, 2, 3]

@@ -13,12 +13,12 @@ from sceneparse.learn.furnished.casting import Camera
 from sceneparse.learn.furnished.catalogue import KINDS, catalogue, parts_of
 from sceneparse.learn.furnished.finishes import Finish, plain
 from sceneparse.learn.furnished.flatness import flat_faces
-from sceneparse.learn.furnished.framing import framed_view
 from sceneparse.learn.furnished.furnishing import furnished_room
 from sceneparse.learn.furnished.lighting import photograph
 from sceneparse.learn.furnished.parts import at, bounds, box, cushion, turned
 from sceneparse.learn.furnished.room import Light, Room
 from sceneparse.learn.furnished.truth import soup_of, truth_of
+from sceneparse.learn.furnished.viewpoints import framed_view
 
 GREY = plain(0.5)
 

@@ -14,8 +14,8 @@ from sceneparse.core.detail import QUICK
 from sceneparse.core.geometry import resized
 from sceneparse.core.model import SHIPPED, Model, save_part, start_folder
 from sceneparse.evidence.encoder import FEATURES, PATCH, Encoder, read_checkpoint
-from sceneparse.evidence.framing import FramingCues
 from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.probes import FramingCues
 from sceneparse.photo import read_photo
 
 A_WALL = {
@@ -52,7 +52,7 @@ def test_a_format_1_head_runs_on_the_published_encoder(room, tmp_path):
     source = NetworkSource(photo, Model.open(folder), sceneparse.Settings())
     published = Encoder(read_checkpoint(), 1)(resized(photo.working, (24 * PATCH, 18 * PATCH)))
     assert np.allclose(1000 * source(room.K).embedding, published[..., -10:], atol=1e-3)
-    assert source.framing() == FramingCues()
+    assert source.cues() == FramingCues()
     scene = sceneparse.parse(room.image, intrinsics=room.K, model=folder)
     assert scene.surfaces[0].role == "wall" and np.median(scene.depth) == pytest.approx(np.e, rel=0.1)
     assert scene.mask(0).mean() > 0.9
@@ -110,7 +110,7 @@ def test_a_wrong_network_with_a_right_checksum_is_named(room, tmp_path, name, co
     save_part(format_1_folder(tmp_path, "head.onnx", tiny_head()), name, content, "")
     with pytest.raises(sceneparse.ModelError, match=re.escape(str(tmp_path / name))):
         source = NetworkSource(read_photo(room.image), Model.open(tmp_path), sceneparse.Settings(), QUICK)
-        source(room.K), source.framing()
+        source(room.K), source.cues()
 
 
 @pytest.mark.parametrize("damage", ["missing", "shorter", "deeper", "nan"])

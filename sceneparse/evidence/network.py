@@ -19,7 +19,6 @@ from sceneparse.core.settings import Settings
 from sceneparse.core.threads import meanwhile, thread_count
 from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
 from sceneparse.evidence.encoder_tuning import difference_fault, with_difference
-from sceneparse.evidence.framing import PROBE, FramingCues, read_framing
 from sceneparse.evidence.head_inputs import (
     DETAIL_PER_PATCH,
     FINE_PER_PATCH,
@@ -28,6 +27,7 @@ from sceneparse.evidence.head_inputs import (
     size_at,
     standardized,
 )
+from sceneparse.evidence.probes import PROBE, FramingCues, read_probes
 from sceneparse.evidence.runtime import start_session
 from sceneparse.photo import Photo
 
@@ -143,11 +143,11 @@ class NetworkSource:
             self._fine = meanwhile(partial(_decoded, self._network.decoder, inputs), self._threads)
         return self._fine
 
-    def framing(self) -> FramingCues:
+    def cues(self) -> FramingCues:
         """Which way up the photo is. A model with no probe for its encoder says that it is upright."""
         if not self._model.has(FRAMING):
             return FramingCues()
-        return read_framing(self._features, self._model.arrays(FRAMING).shaped(PROBE))
+        return read_probes(self._features, self._model.arrays(FRAMING).shaped(PROBE))
 
     def guess(self) -> tuple[Evidence, Array]:
         """Coarse normals, and the intrinsics that the head reads from the picture."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from sceneparse.camera.bending import is_cylindrical
 from sceneparse.intake.known import Known
-from sceneparse.intake.looks import Look
+from sceneparse.intake.trials import Trial
 from sceneparse.photo.collage import is_collage
 from sceneparse.photo.outdoors import is_outdoors
 
@@ -19,15 +19,15 @@ _UP = "The photo is not upright by the given `up`, which points against gravity:
 _TURN = "It is not clear which way up this photo is. Give `up`, such as (0, -1, 0) if it is upright."
 
 
-def subject_doubts(seen: Look, known: Known, may_bend: bool) -> tuple[str, ...]:
+def subject_doubts(trial: Trial, known: Known, may_bend: bool) -> tuple[str, ...]:
     """A sentence for each reason to think that the view is no upright photo of a room."""
-    image, (width, height) = seen.photo.working, seen.photo.size
+    image, (width, height) = trial.photo.working, trial.photo.size
     unstated = known.K is None and known.fov is None
-    upright, steep = seen.cues.turns[0], known.up is not None and np.hypot(*known.up[:2]) < 0.6
+    upright, steep = trial.cues.turns[0], known.up is not None and np.hypot(*known.up[:2]) < 0.6
     wide = width > 1.4 * height and may_bend
     signs = {
         _COLLAGE: unstated and is_collage(image),
-        _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (wide and is_cylindrical(seen.bows))),
+        _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (wide and is_cylindrical(trial.bows))),
         _OUTDOORS: known.depth is None and is_outdoors(image),
         _UP: known.up is not None and not steep and upright < 0.02,
         _TURN: known.up is None and upright < 0.2,

@@ -19,9 +19,9 @@ from sceneparse.evidence.structural.edges import with_structural_edges
 from sceneparse.intake.depth_check import check_scale, check_shape
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.known import Known
-from sceneparse.intake.lenses import lens_of
-from sceneparse.intake.looks import Look, Source, best_look, stated_framing
+from sceneparse.intake.lens_choice import lens_of
 from sceneparse.intake.subjects import subject_doubts
+from sceneparse.intake.trials import Source, Trial, best_trial, stated_framing
 from sceneparse.photo import Photo
 
 
@@ -71,19 +71,19 @@ def pinhole_view(
             return NetworkSource(picture, model, settings, detail)
         return PrimitivesSource(picture, model)
 
-    def look(framing: Framing) -> Look:
+    def tried(framing: Framing) -> Trial:
         picture = framing.view_of(photo)
-        return Look(framing, picture, source_of(picture), detail.line_scale, settings.threads)
+        return Trial(framing, picture, source_of(picture), detail.line_scale, settings.threads)
 
     # The caller's own evidence may be made for the photo as given, so the photo is not second-guessed.
     own = callable(evidence)
-    seen = look(stated_framing(photo, known, reframe=not own))
-    seen = (seen if own else best_look(seen, known, look, detail.lens_faults)).begun()
-    framing, picture = seen.framing, seen.photo
-    lens = lens_of(seen, known, check=settings.check_inputs and not own, may_shift=detail.lens_faults)
-    K = np.linalg.inv(seen.to_working) @ lens.K
+    trial = tried(stated_framing(photo, known, reframe=not own))
+    trial = (trial if own else best_trial(trial, known, tried, detail.lens_faults)).working_ahead()
+    framing, picture = trial.framing, trial.photo
+    lens = lens_of(trial, known, check=settings.check_inputs and not own, may_shift=detail.lens_faults)
+    K = np.linalg.inv(trial.to_working) @ lens.K
 
-    maps = seen.source(K)
+    maps = trial.source(K)
     if evidence == "primitives" if settings.structural_edges is None else settings.structural_edges:
         maps = with_structural_edges(maps, picture.working, model)
     depth_doubts: tuple[str, ...] = ()
@@ -97,10 +97,10 @@ def pinhole_view(
 
     rounded, pose = meanwhile(maps.rounded, settings.threads), np.eye(4)
     up = None if known.up is None else framing.rotation @ known.up
-    pose[:3, :3] = room_axes(seen.segments, maps, lens.K, up, lens.frames)
+    pose[:3, :3] = room_axes(trial.segments, maps, lens.K, up, lens.frames)
     camera = Camera(K, pose, lens.source).at_height(known.camera_height or settings.camera_height)
-    doubts = (() if own else subject_doubts(seen, known, detail.lens_faults)) + lens.doubts + depth_doubts
-    return PinholeView(picture, camera, seen.segments, rounded(), framing, lens.error, doubts, detail)
+    doubts = (() if own else subject_doubts(trial, known, detail.lens_faults)) + lens.doubts + depth_doubts
+    return PinholeView(picture, camera, trial.segments, rounded(), framing, lens.error, doubts, detail)
 
 
 def _shows_floor(evidence: Evidence) -> bool:

@@ -17,7 +17,6 @@ from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_par
 from sceneparse.learn.dataset import PHOTO, Frame, split
 from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
-from sceneparse.learn.framing import VIEWS, fit_framing
 from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.network.photo_lessons import photo_lesson
@@ -26,6 +25,7 @@ from sceneparse.learn.observing import observed
 from sceneparse.learn.potentials.examples import examples_of
 from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
+from sceneparse.learn.probes import VIEWS, fit_framing_probes
 from sceneparse.learn.scale import fit_scale
 from sceneparse.learn.weights import fit_boxes, search_weights
 
@@ -99,7 +99,7 @@ class Training:
         rooms = [stored_view(number, self.cache, self.seed) for number in range(rendered)]
         photos = [*(frame.path(PHOTO) for frame in frames), *rooms, *self.photos]
         views = min(VIEWS, max(8, len(photos)))
-        probes = fit_framing(photos, Model.open(self.folder), self.cache, self.seed, self.jobs, views)
+        probes = fit_framing_probes(photos, Model.open(self.folder), self.cache, self.seed, self.jobs, views)
         save_part(self.folder, "framing", probes, self._origin(frames, rendered, len(self.photos)))
 
     def network_edges(self) -> None:

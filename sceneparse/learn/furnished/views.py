@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 from sceneparse.core.files import replacing
 from sceneparse.core.geometry import Array
 from sceneparse.learn.furnished.catalogue import LIBRARIES, catalogue
-from sceneparse.learn.furnished.framing import framed_view
 from sceneparse.learn.furnished.furnishing import furnished_room
 from sceneparse.learn.furnished.lighting import photograph
 from sceneparse.learn.furnished.truth import soup_of, truth_of
+from sceneparse.learn.furnished.viewpoints import framed_view
 
 
 def rendered_view(number: int, seed: int, libraries: Path = LIBRARIES) -> dict[str, Array]:

@@ -13,8 +13,8 @@ from sceneparse.camera.segments import detect_segments
 from sceneparse.core.geometry import Array, scaling, size_of
 from sceneparse.core.records import Camera, Evidence
 from sceneparse.core.threads import meanwhile
-from sceneparse.evidence.framing import FramingCues
 from sceneparse.evidence.network import NetworkSource
+from sceneparse.evidence.probes import FramingCues
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.known import Known
 from sceneparse.photo import Photo
@@ -34,7 +34,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Trial:
     """One framing, tried out. `photo` is its view."""
 
     framing: Framing
@@ -43,8 +43,8 @@ class Look:
     line_scale: float
     threads: int
 
-    def begun(self) -> "Look":
-        """This look, with its decoder and its line detector at work on other cores."""
+    def working_ahead(self) -> "Trial":
+        """This trial, with its decoder and its line detector at work on other cores."""
         if isinstance(self.source, NetworkSource):
             self.source.start_decoding()
         _ = self._finding_segments
@@ -65,7 +65,7 @@ class Look:
 
     @cached_property
     def cues(self) -> FramingCues:
-        return self.source.framing() if isinstance(self.source, NetworkSource) else FramingCues()
+        return self.source.cues() if isinstance(self.source, NetworkSource) else FramingCues()
 
     def in_working(self, K: Array) -> Array:
         """Intrinsics of the photo as given, as those of the working image."""
@@ -101,32 +101,32 @@ def stated_framing(photo: Photo, known: Known, reframe: bool) -> Framing:
     return _straightened(framing, known, known.lens.bending) if reframe and known.lens else framing
 
 
-def best_look(first: Look, known: Known, look: Callable[[Framing], Look], may_bend: bool) -> Look:
-    """The look that the picture itself asks for: upright, and straightened if its edges clearly bend."""
-    seen = (_upright(first, look) if known.up is None else first).begun()
+def best_trial(first: Trial, known: Known, tried: Callable[[Framing], Trial], may_bend: bool) -> Trial:
+    """The trial that the picture itself asks for: upright, and straightened if its edges clearly bend."""
+    trial = (_upright(first, tried) if known.up is None else first).working_ahead()
     if not may_bend or known.distortion or known.lens:
-        return seen
+        return trial
     if known.K is None and known.fov is None:
-        _ = seen.guess  # it will be needed, and the segments are still being found
-    bending, odds = likely_bending(seen.bows, -seen.cues.bending)
+        _ = trial.guess  # it will be needed, and the segments are still being found
+    bending, odds = likely_bending(trial.bows, -trial.cues.bending)
     if odds > _WORTH_TESTING:
-        odds += _PER_VOTE * straightening_gain(*seen.guess, size_of(seen.photo.working), bending)
-    return look(_straightened(seen.framing, known, bending)) if odds > _BENT else seen
+        odds += _PER_VOTE * straightening_gain(*trial.guess, size_of(trial.photo.working), bending)
+    return tried(_straightened(trial.framing, known, bending)) if odds > _BENT else trial
 
 
-def _upright(first: Look, look: Callable[[Framing], Look]) -> Look:
-    """Each turned look has its own opinion of which turn is upright. More are asked until the sum is clear."""
+def _upright(first: Trial, tried: Callable[[Framing], Trial]) -> Trial:
+    """Each turned trial has its own opinion of which turn is upright. More are asked until the sum is clear."""
     if first.cues.turns[0] > _SURELY_UPRIGHT:
         return first
-    looks = {0: first}
+    trials = {0: first}
     odds = np.log(np.add(first.cues.turns, 1e-6)) + np.array([_AS_GIVEN, 0, 0, 0])
-    while len(looks) < 4 and (
-        len(looks) == 1 or np.diff(np.sort(odds))[-1] < _CLEAR or odds.argmax() not in looks
+    while len(trials) < 4 and (
+        len(trials) == 1 or np.diff(np.sort(odds))[-1] < _CLEAR or odds.argmax() not in trials
     ):
-        turns = max((k for k in range(4) if k not in looks), key=odds.__getitem__)
-        looks[turns] = look(replace(first.framing, turns=turns))
-        odds += np.roll(np.log(np.add(looks[turns].cues.turns, 1e-6)), turns)
-    best = looks[int(odds.argmax())]
+        turns = max((k for k in range(4) if k not in trials), key=odds.__getitem__)
+        trials[turns] = tried(replace(first.framing, turns=turns))
+        odds += np.roll(np.log(np.add(trials[turns].cues.turns, 1e-6)), turns)
+    best = trials[int(odds.argmax())]
     return best if best.cues.turns[0] > 0.7 else first  # a view unlike any room is upright in no turn
 
 

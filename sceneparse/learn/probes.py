@@ -12,8 +12,8 @@ from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array, fit_within, resized, size_of, size_with_area
 from sceneparse.core.model import Model
 from sceneparse.evidence.encoder import PATCH, Encoder
-from sceneparse.evidence.framing import moments
 from sceneparse.evidence.network import encoder_checkpoint, network_checksums
+from sceneparse.evidence.probes import moments
 from sceneparse.learn.cache import cached, in_parallel, key_of
 from sceneparse.photo import read_photo
 
@@ -24,7 +24,7 @@ _UPRIGHT_ODDS = 10  # against each other way up; the views have even odds
 _BATCH = 50
 
 
-def fit_framing(
+def fit_framing_probes(
     photos: Sequence[Path], model: Model, cache: Path, seed: int, jobs: int, views: int = VIEWS
 ) -> dict[str, Array]:
     """The part "framing", for the encoder of `model`.

@@ -35,6 +35,6 @@ def moments(features: Array) -> Array:
     return (basis.astype(np.float32) @ features.reshape(x.size, -1)).ravel()
 
 
-def read_framing(features: Array, probe: Mapping[str, Array]) -> FramingCues:
+def read_probes(features: Array, probe: Mapping[str, Array]) -> FramingCues:
     *logits, bending = moments(features) @ probe["weights"] + probe["bias"]
     return FramingCues(tuple(softmax(logits).tolist()), float(bending))

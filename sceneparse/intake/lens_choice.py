@@ -9,31 +9,31 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, focal_for_fov, size_of
 from sceneparse.intake.depth_check import OVERRULE
 from sceneparse.intake.known import Known
-from sceneparse.intake.looks import Look
+from sceneparse.intake.trials import Trial
 
 _CENTRED = 0.2  # of a principal point's share of each side, as a log ratio to one half
 _REFUSED, _DOUBTED = 16.0, 6.0  # of `other_resolution`, which true crops seldom pass
 
 
-def lens_of(seen: Look, known: Known, check: bool, may_shift: bool) -> Lens:
+def lens_of(trial: Trial, known: Known, check: bool, may_shift: bool) -> Lens:
     """Its K is in the pixels of the view's working image."""
-    framing, photo = seen.framing, seen.photo
+    framing, photo = trial.framing, trial.photo
     if known.K is not None:
-        lens = Lens(seen.in_working(known.K), "given")
-        return _checked(lens, seen, known.K) if check else lens
+        lens = Lens(trial.in_working(known.K), "given")
+        return _checked(lens, trial, known.K) if check else lens
     if known.fov is not None:
-        return Lens(seen.in_working(_intrinsics_for_fov(seen, known.fov)), "given")
+        return Lens(trial.in_working(_intrinsics_for_fov(trial, known.fov)), "given")
     if known.lens:
-        return Lens(seen.centred(known.lens.focal * framing.half_diagonal), "shared", 0.03)
+        return Lens(trial.centred(known.lens.focal * framing.half_diagonal), "shared", 0.03)
     if photo.stated_K is not None and not framing.lens:
-        return Lens(seen.in_working(photo.stated_K), "exif")
-    tags = [] if framing.has_margins else [seen.centred(focal) for focal in photo.exif_focals]
-    return choose_lens(*seen.guess, tags, size_of(photo.working), may_shift and framing.lens is None)
+        return Lens(trial.in_working(photo.stated_K), "exif")
+    tags = [] if framing.has_margins else [trial.centred(focal) for focal in photo.exif_focals]
+    return choose_lens(*trial.guess, tags, size_of(photo.working), may_shift and framing.lens is None)
 
 
-def _intrinsics_for_fov(seen: Look, fov: float) -> Array:
+def _intrinsics_for_fov(trial: Trial, fov: float) -> Array:
     """In the photo's pixels. The angle is that across the picture, without its margins."""
-    framing = seen.framing
+    framing = trial.framing
     if framing.lens and not framing.bending:
         return framing.lens.K
     left, top, right, bottom = framing.box
@@ -41,16 +41,16 @@ def _intrinsics_for_fov(seen: Look, fov: float) -> Array:
     return framing.centred_intrinsics(focal_for_fov(fov, float(np.linalg.norm(ends[1] - ends[0]))))
 
 
-def _checked(lens: Lens, seen: Look, K: Array) -> Lens:
+def _checked(lens: Lens, trial: Trial, K: Array) -> Lens:
     """A principal point that is off-centre alike in both directions means a crop or another resolution."""
-    left, top, right, bottom = seen.framing.box
+    left, top, right, bottom = trial.framing.box
     implied = 2 * (K[:2, 2] + 0.5)
     scales = (implied - [2 * left, 2 * top]) / [right - left, bottom - top]
     if scales.min() <= 0 or abs(np.log(scales[0] / scales[1])) > 0.35 or np.abs(np.log(scales)).max() < _CENTRED:
         return lens
-    observed, guess = seen.guess
+    observed, guess = trial.guess
     odds = other_resolution(observed, guess, lens.K, float(np.sqrt(scales.prod())))
-    (width, height), (about_width, about_height) = seen.framing.photo_size, implied
+    (width, height), (about_width, about_height) = trial.framing.photo_size, implied
     finding = (
         f"seem to be for about {about_width:.0f}x{about_height:.0f}, and the photo is {width}x{height}. "
         f"Multiply fx and cx by {width / about_width:.3g}, and fy and cy by {height / about_height:.3g}."
