@@ -72,14 +72,91 @@ def test_what_opencv_writes(tmp_path, fisheye):
         assert np.array_equal(intrinsics, K) and distortion == Distortion(D, ("opencv", "fisheye")[fisheye])
 
 
+MATRIX = "K: [312.5, 0, 239.5, 0, 313, 180, 0, 0, 1]\n"
+KALIBR = """cam{number}:
+  camera_model: pinhole
+  intrinsics: [312.5, 313, 239.5, 180]
+  distortion_model: {model}
+  distortion_coeffs: [-0.02, 1e-05, 0.001, 0]
+  resolution: [480, 360]
+"""
+STEREO = KALIBR.format(number=0, model="equidistant") + KALIBR.format(number=1, model="radtan")
+OPEN3D = '{\n\t"width": 480, "height": 360,\n\t"intrinsic_matrix": [312.5, 0, 0, 0, 313, 0, 239.5, 180, 1]\n}'
+SENSOR = """width: 1280
+height: 960
+k: [625, 0, 579, 0, 626, 400, 0, 0, 1]
+binning_x: 2
+binning_y: 2
+roi: {x_offset: 100, y_offset: 40, width: 960, height: 720}
+"""
+SLAM = "\n".join(
+    f"Camera.{name}: {value}"
+    for name, value in {"type": "KannalaBrandt8", "fx": 312.5, "fy": 313, "cx": 239.5, "cy": 180}.items()
+) + "".join(f"\nCamera.k{number}: {value}" for number, value in enumerate(D, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "distortion", "size"),
+    [
+        (KALIBR.format(number=0, model="radtan"), Distortion(D), (480, 360)),
+        (KALIBR.format(number=0, model="equidistant"), Distortion(D, "fisheye"), (480, 360)),
+        (OPEN3D, None, (480, 360)),
+        (SENSOR, None, (480, 360)),
+        (SLAM, Distortion(D, "fisheye"), None),
+        (MATRIX + f"camera_model: fisheye\nD: {[*D, 0]}", Distortion(D, "fisheye"), None),
+        (MATRIX + "camera_model: fisheye", Distortion([0] * 4, "fisheye"), None),
+        (MATRIX + f"distortion_coeffs: {[*D, 0]}", Distortion([*D, 0]), None),
+        (MATRIX + "k1: -0.02\nk2: 1e-5\np1: 0.001", Distortion(D), None),
+        (MATRIX + "lens: {k1: -0.02, k3: 0.5}", Distortion([-0.02, 0, 0, 0, 0.5]), None),
+        (MATRIX + f"D: [0, 0, 0, 0]\nP1: {[1.5] * 12}\ndistance: 3", Distortion([0] * 4), None),
+    ],
+)
+def test_other_tools_layouts(tmp_path, text, distortion, size):
+    (path := tmp_path / "camera.yaml").write_text(text)
+    camera = read_calibration(path)
+    assert np.array_equal(camera.intrinsics, K) and (camera.distortion, camera.size) == (distortion, size)
+    assert np.array_equal({**camera}["intrinsics"], K)
+
+
+def test_one_of_several_cameras_is_chosen_by_name(tmp_path):
+    (path := tmp_path / "camchain.yaml").write_text(STEREO)
+    assert [read_calibration(path, name).distortion.model for name in ("cam0", "cam1")] == ["fisheye", "opencv"]
+    with pytest.raises(InputError, match="no camera named 'left'; it names cam0, cam1"):
+        read_calibration(path, "left")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "not a YAML"), ("a: [", "expected"), ("K: [1, 2]", "nine"), (ROS.format(model="omni"), "omni")],
+    [
+        ("", "not a YAML"),
+        ("a: [", "expected"),
+        ("K: [1, 2]", "nine"),
+        (ROS.format(model="omni"), "omni"),
+        (STEREO, "cam0, cam1"),
+        (KALIBR.format(number=0, model="none").replace("pinhole", "eucm"), "eucm"),
+        (MATRIX + f"D: {list(D)}", "four distortion coefficients and names no model"),
+        (MATRIX + "k1: 0.1\nk2: 0.1\nk3: 0.1\nk4: 0.1", "names no model"),
+        (MATRIX + "D: [-0,28, 0,07, 0,0002, 0, 0]", "decimal commas"),
+        (MATRIX + "k1: -0,28", "decimal commas"),
+        (MATRIX.replace(".", ","), "decimal commas"),
+        (ROS.format(model="plumb_bob").replace("0.001000", "0,001"), "decimal commas"),
+        (MATRIX + "radial_distortion: [-0.28, 0.07]", "radial_distortion looks like distortion"),
+        (MATRIX + "lens_distortion: {a: -0.28}", "lens_distortion looks like distortion"),
+        (MATRIX + "D: [0.1, 0, 0, 0, 0]\nxi: 1.2", "xi looks like distortion"),
+        (MATRIX + "D: [0.1, 0, 0, 0, 0]\nk1: 0.2", "k1 looks like distortion"),
+        (MATRIX + "fisheye_model: 1\ndistortion_model: plumb_bob", "both"),
+    ],
 )
 def test_bad_files(tmp_path, text, cause):
     (path := tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(InputError, match=rf"camera\.yaml: .*{cause}"):
         read_calibration(path)
+
+
+def test_aliases_cannot_make_a_small_file_slow(tmp_path):
+    levels = [f"a{n}: &a{n} {{{', '.join(f'b{i}: *a{n - 1}' for i in range(9))}}}" for n in range(1, 30)]
+    (path := tmp_path / "camera.yaml").write_text("\n".join([MATRIX, "a0: &a0 {b: c}", *levels]))
+    assert np.array_equal(read_calibration(path).intrinsics, K)
 
 
 def test_the_command_takes_a_calibration_of_the_photos_size_only(photo, tmp_path, capsys):

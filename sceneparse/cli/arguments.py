@@ -51,7 +51,8 @@ def _parse(add: Callable[..., object]) -> None:
         help="of the upright photo, in pixels",
     )
     add("--distortion", type=float, nargs="+", metavar="K", help="OpenCV's coefficients: k1 k2 p1 p2 [k3 ...]")
-    add("--calibration", type=Path, metavar="YAML", help="intrinsics and distortion, from OpenCV or ROS")
+    add("--calibration", type=Path, metavar="FILE", help="a camera from OpenCV, ROS, Kalibr or Open3D")
+    add("--calibration-camera", metavar="NAME", help="the one to read from a calibration of several, such as cam1")
     add("--same-lens", action="store_true", help="estimate one lens from all the photos, and use it for each")
     add("--up", type=float, nargs=3, metavar=("X", "Y", "Z"), help="against gravity; x right, y down, z forward")
     add(

@@ -83,7 +83,7 @@ def _options(arguments: Namespace) -> Options:
     elif arguments.calibration:
         from sceneparse.camera.files import read_calibration
 
-        camera = read_calibration(arguments.calibration)
+        camera = read_calibration(arguments.calibration, arguments.calibration_camera)
         K, size, distortion = tuple(camera.intrinsics.ravel().tolist()), camera.size, camera.distortion
     meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
     extras = *(".html",) * arguments.html, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps

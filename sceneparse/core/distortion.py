@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
+from numpy.polynomial import Polynomial
 
 from sceneparse.core.errors import InputError
-from sceneparse.core.geometry import Array, transformed
+from sceneparse.core.geometry import Array, Size, rays_through, transformed
 
 _COUNTS = {"opencv": (4, 5, 8, 12, 14), "fisheye": (4,)}
 _ANGLES = np.radians(np.linspace(0, 84, 2000))
 _FLATTEST = 0.12  # growth of the bent radius with the ray's angle, below which a polynomial is about to fold
+_MOST_DECENTRED = 0.08  # of the picture's radius; real lenses stay under 0.02
+_CANCELLED = 0.01  # the distance from a pole to a zero, over the pole's own size
+_RIPPLE = 0.05  # what such a pair may add to the slope of the bent radius
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,8 @@ class Distortion:
     """How a lens moves each point of the plane z = 1 before `K` turns it into a pixel.
 
     A polynomial folds back on itself outside the field that it was fitted to. From just before
-    that fold it is continued in a straight line, so that every pixel has exactly one ray.
+    that fold it is continued in a straight line, so that every pixel has exactly one ray. A rational
+    model's poles inside that field are bridged.
 
     Attributes:
         coefficients: k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4[, tx, ty]]]] as
@@ -111,11 +116,11 @@ class Distortion:
     @cached_property
     def _radii(self) -> tuple[Array, Array]:
         """Straight radii and the bent ones that they become, both rising."""
-        straight, k, polynomial = np.tan(_ANGLES), self._padded, np.polynomial.polynomial.polyval
+        straight, k = np.tan(_ANGLES), self._padded
         if self.model == "fisheye":
-            bent = _ANGLES * polynomial(_ANGLES**2, [1, *k[:4]])
+            bent = _ANGLES * Polynomial([1, *k[:4]])(_ANGLES**2)
         else:
-            bent = straight * polynomial(straight**2, [1, *k[[0, 1, 4]]]) / polynomial(straight**2, [1, *k[5:8]])
+            bent = straight * _ratio(straight**2, Polynomial([1, *k[[0, 1, 4]]]), Polynomial([1, *k[5:8]]))
         end = max(2, np.append(np.diff(bent) < _FLATTEST * _ANGLES[1], True).argmax() + 1)
         straight, bent = straight[:end], bent[:end]
         slope = (bent[-1] - bent[-2]) / (straight[-1] - straight[-2])
@@ -141,8 +146,42 @@ class Distortion:
     def _tilt(self) -> Array | None:
         if not self._padded[12:].any():
             return None
-        turn = Rotation.from_euler("xy", -self._padded[12:]).as_matrix()
+        about_x, about_y = (
+            cv2.Rodrigues(-angle * axis)[0] for angle, axis in zip(self._padded[12:], np.eye(3), strict=False)
+        )
+        turn = about_y @ about_x
         return np.array([[turn[2, 2], 0, -turn[0, 2]], [0, turn[2, 2], -turn[1, 2]], [0, 0, 1]]) @ turn
+
+
+def check_field(lens: Distortion, K: Array, size: Size) -> None:
+    """Raises `InputError` if no lens bends a picture so. K matters: a long lens has large coefficients."""
+    points = rays_through(K, (np.indices((8, 8)).reshape(2, -1).T / 7) * size)[:, :2]
+    reach = np.linalg.norm(points, axis=1).max()
+    with np.errstate(all="ignore"):
+        whole, middle = (
+            np.linalg.norm(part, axis=1).clip(1e-6) / np.linalg.norm(lens.straightened(part), axis=1).clip(1e-6)
+            for part in (points, points / 3)
+        )
+        centred = np.abs(lens._decentring(points)).max() < _MOST_DECENTRED * reach
+        unfolded = lens._radii[1][-2] > min(reach / 3, 0.5)
+    if not (centred and unfolded and whole.max() < 2 and middle.min() > 0.6 and middle.max() < 1.25):
+        values = ", ".join(f"{value:g}" for value in lens.coefficients)
+        raise InputError(
+            f"no lens bends a picture as the distortion ({values}) does with these intrinsics; check its order "
+            "(k1, k2, p1, p2, k3), and that no decimal comma has split a number"
+        )
+
+
+def _ratio(squares: Array, above: Polynomial, below: Polynomial) -> Array:
+    """`above / below`, bridged across each pole that a zero all but cancels.
+
+    A rational model has more terms than most lenses need, and its fit spends the spare ones on such pairs.
+    """
+    smooth, zeros = np.ones(len(squares), bool), above.trim(1e-12).roots()
+    for pole in below.trim(1e-12).roots():
+        if (gap := np.abs(zeros - pole).min(initial=np.inf)) < _CANCELLED * abs(pole):
+            smooth &= 2 * squares * gap <= _RIPPLE * np.abs(squares - pole) ** 2
+    return np.interp(squares, squares[smooth], above(squares[smooth]) / below(squares[smooth]))
 
 
 def _rescaled(points: Array, old: Array, new: Array) -> Array:
