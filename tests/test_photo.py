@@ -1,8 +1,9 @@
 import io
 import pickle
 import struct
+import subprocess
+import sys
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pillow_heif
@@ -11,7 +12,6 @@ from PIL import ExifTags, Image
 
 from sceneparse import InputError
 from sceneparse.photo import read_photo
-from sceneparse.photo.pixel_limit import own_pixel_limit
 from sceneparse.photo.reading import portable
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
@@ -140,26 +140,39 @@ def test_a_panorama_is_refused_by_name_but_a_wide_photo_is_not(room):
     assert read_photo(room.image[:240]).size == (480, 240)
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "HEIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "HEIF"])
 def test_pillows_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch, recwarn):
     data = encoded(Image.fromarray(PICTURE), format)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     assert_shows(data)
+    assert_shows(data + b"\xff\xda a motion photo's video")
+    assert_shows(data.removesuffix(b"\xff\xd9"))
     assert Image.MAX_IMAGE_PIXELS == 1000 and not recwarn
 
 
-def test_pillows_own_limit_still_guards_other_threads_and_later_calls(monkeypatch):
-    data = encoded(Image.fromarray(PICTURE), "JPEG")
+def test_a_format_that_keeps_pillows_limit_says_so(monkeypatch):
+    data = encoded(Image.fromarray(PICTURE), "TIFF", compression="tiff_lzw")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
-    with own_pixel_limit(), ThreadPoolExecutor() as pool:
-        assert Image.open(io.BytesIO(data)).size == PICTURE.shape[1::-1]
-        assert isinstance(pool.submit(Image.open, io.BytesIO(data)).exception(), Image.DecompressionBombError)
-    with pytest.raises(Image.DecompressionBombError):
-        Image.open(io.BytesIO(data))
+    with pytest.raises(InputError, match="Pillow's own limit"):
+        read_photo(data)
 
 
-def test_two_hundred_megapixels():
-    assert read_photo(encoded(Image.new("L", (16320, 12240), 90), "JPEG")).size == (16320, 12240)
+def test_importing_replaces_nothing_of_pillows_and_keeps_a_chosen_heic_reader():
+    code = """
+import pillow_heif; from PIL import Image
+pillow_heif.register_heif_opener()
+before, reader = dict(vars(Image)), Image.OPEN["HEIF"]
+import sceneparse.photo
+assert all(vars(Image)[name] is value for name, value in before.items() if callable(value))
+assert Image.OPEN["HEIF"] is reader"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_two_hundred_megapixels_with_trailing_data():
+    data = encoded(Image.new("L", (16320, 12240), 90), "JPEG") + b"\xff\xda a motion photo's video"
+    photo = read_photo(data)
+    assert photo.size == (16320, 12240) and (photo.working == 90).all()
 
 
 @pytest.mark.parametrize("progressive", [False, True])

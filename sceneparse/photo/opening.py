@@ -1,4 +1,4 @@
-"""Image files opened as a viewer opens them, under this package's limits and not Pillow's."""
+"""Image files opened as a viewer opens them."""
 
 import io
 import os
@@ -11,10 +11,11 @@ from typing import IO
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageFile
 
-from sceneparse.photo.jpeg import with_end_marker
-from sceneparse.photo.pixel_limit import check_pixel_count, own_pixel_limit
+from sceneparse.photo.jpeg import AnySizeJpeg, with_end_marker
+from sceneparse.photo.pixel_limit import check_pixel_count
 
-register_heif_opener()
+if "HEIF" not in Image.OPEN:  # a program may have chosen pillow-heif's reader
+    register_heif_opener()
 
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 
@@ -42,7 +43,6 @@ def read_bytes(source: object) -> bytes:
     return with_end_marker(bytes(data))
 
 
-@own_pixel_limit()
 def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
     """An image whose pixels are not read yet. Only the readers of photos' formats are tried."""
     if not (prefix := file.read(16)):
@@ -54,18 +54,13 @@ def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
         if accepts and accepts(prefix) is True:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):  # a reader's ways to decline
                 file.seek(0)
-                check_pixel_count((image := reader(file, "")).size)
+                check_pixel_count((image := (AnySizeJpeg if name == "JPEG" else reader)(file, "")).size)
                 return image
     raise ValueError("not an image, or its header is damaged")
 
 
 def open_image(data: bytes) -> Image.Image:
-    """An image that may be loaded whatever Pillow's own limit is."""
-    image = open_header(io.BytesIO(data))
-    if image.format == "TIFF":  # its reader checks that limit again, unless it is given the memory
-        stored = image.getexif()
-        image.im = Image.new(image.mode, (stored[ExifTags.Base.ImageWidth], stored[ExifTags.Base.ImageLength])).im
-    return image
+    return open_header(io.BytesIO(data))
 
 
 def exif_of(image: Image.Image) -> Image.Exif:

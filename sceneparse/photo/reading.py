@@ -17,7 +17,7 @@ from sceneparse.photo import jpeg
 from sceneparse.photo.exif import exif_focals, heif_intrinsics
 from sceneparse.photo.opening import exif_of, open_image, orientation_of, read_bytes, upright
 from sceneparse.photo.panorama import is_panorama
-from sceneparse.photo.pixel_limit import check_pixel_count
+from sceneparse.photo.pixel_limit import MAX_PIXELS, check_pixel_count
 from sceneparse.photo.pixels import from_array, in_srgb, resizable
 
 ImageInput = PathLike | bytes | IO[bytes] | Image.Image | Array
@@ -106,6 +106,11 @@ def naming(image: object, otherwise: str = "the image") -> Iterator[None]:
     """Turns any failure to read into one line that names the file and the cause."""
     try:
         yield
+    except Image.DecompressionBombError as error:
+        raise InputError(
+            f"{name_of(image, otherwise)}: it has more pixels than Pillow's own limit allows in this format "
+            f"(PIL.Image.MAX_IMAGE_PIXELS); a JPEG, HEIC or PNG may have {MAX_PIXELS:,}"
+        ) from error
     except Exception as error:  # decoders raise all kinds on damaged files
         cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{name_of(image, otherwise)}: {cause}") from error
