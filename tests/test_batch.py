@@ -150,3 +150,13 @@ def test_a_signal_as_the_workers_start_ends_the_command_with_one_line(photo, tmp
 def test_one_photo_is_not_a_batch():
     with pytest.raises(sceneparse.InputError, match="iterable"):
         sceneparse.parse_many("room.jpg")
+
+
+def surfaces_of(photo):
+    return [len(scene.surfaces) for scene in sceneparse.parse_many([photo, photo], detail="quick", jobs=2)]
+
+
+def test_a_batch_runs_inside_a_worker_of_a_pool(photo):
+    with get_context("spawn").Pool(1) as pool:
+        first, second = pool.apply(surfaces_of, [photo])
+    assert first == second > 3

@@ -1,5 +1,6 @@
 """Which files the command line reads, and that it costs the user none."""
 
+import errno
 import json
 import os
 import shutil
@@ -66,6 +67,16 @@ def test_two_runs_that_planned_one_stem_both_keep_their_outputs(tmp_path):
     assert all(place.is_free([".json"]) for place in places)
     first, second = (place.publish({".json": bytes(place.photo)}) for place in places)
     assert [place.output(".json").read_bytes() for place in (first, second)] == [bytes(p.photo) for p in places]
+
+
+@pytest.mark.parametrize("refusal", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_need_not_have_flock(run, monkeypatch, refusal):
+    def flock(*arguments):
+        raise OSError(refusal, os.strerror(refusal))
+
+    run()
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    assert "out/room.*" in run("--fov", "60") and "out/room.*" in run("--fov", "70")
 
 
 def test_outputs_of_the_first_release_are_replaced_unless_edited(run):

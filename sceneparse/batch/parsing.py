@@ -77,7 +77,7 @@ def parse_many(
     Args:
         images: photos, or `Shot`s that bring their own camera and depth. They are read as needed.
         executor: any `concurrent.futures` executor, such as Dask's `client.get_executor()`.
-            By default, local processes.
+            By default, local processes; threads in a daemon process, which may start none.
         jobs: how many photos are parsed at once; by default, the cores of this machine.
         intrinsics, fov, distortion: the camera of every photo that does not bring its own.
         up, camera_height: likewise.

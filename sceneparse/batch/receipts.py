@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import SoftFileLease
 
 from sceneparse.core.files import real_path, write_file
 
@@ -77,8 +77,7 @@ class Place:
 
         Earlier outputs stay only if they were made under the same `key`. The receipt keeps `notes`.
         """
-        self._receipt_path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._receipt_path.with_name(".lock")):  # another run may have taken the stem meanwhile
+        with locked(self.folder):  # another run may have taken the stem meanwhile
             place = next(place for place in self.alternatives() if place.is_free(contents))
             place._write(contents, key, notes)
         return place
@@ -120,6 +119,12 @@ class Place:
     def _owner(self) -> str:
         """Identifies the photo's path without spelling it out."""
         return hashlib.sha256(bytes(real_path(self.photo))).hexdigest()
+
+
+def locked(folder: Path) -> AbstractContextManager[object]:
+    """Keeps other runs from writing to `folder`. A lease needs no `flock`, and ends if its holder is killed."""
+    (folder / RECEIPTS).mkdir(parents=True, exist_ok=True)
+    return SoftFileLease(folder / RECEIPTS / ".lease")
 
 
 def _checksum_of(path: Path) -> str | None:

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from typing import Generic, TypeVar
 
 from sceneparse.core.errors import SceneParseError
-from sceneparse.core.workers import WorkerPool
+from sceneparse.core.workers import ThreadPool, WorkerPool, local_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ def run_in_order(
 class _Queue(Generic[Item, Result]):
     def __init__(self, work: Callable[[Item], Result], executor: Executor | None, jobs: int) -> None:
         self._work, self._jobs, self._executor = work, jobs, executor
-        self._own: WorkerPool | None = None
+        self._own: WorkerPool | ThreadPool | None = None
         self.pending: deque[tuple[Item, Future[Result]]] = deque()
 
     def add(self, item: Item) -> None:
@@ -78,7 +78,7 @@ class _Queue(Generic[Item, Result]):
 
     def _submit(self, item: Item) -> Future[Result]:
         if self._executor is None and self._own is None:
-            self._own = WorkerPool(self._jobs)
+            self._own = local_pool(self._jobs)
         try:
             return (self._executor or self._own).submit(_afresh, self._work, item, uuid.uuid4().hex)  # type: ignore[union-attr]
         except Exception as error:  # each kind of executor has its own error for being closed
@@ -91,7 +91,7 @@ class _Queue(Generic[Item, Result]):
     def _discard_pool(self) -> None:
         """A caller's executor cannot be restarted, so local processes take over from a broken one."""
         if self._own:
-            self._own.shutdown(kill_workers=True)
+            self._own.abandon()
         self._own = self._executor = None
 
 

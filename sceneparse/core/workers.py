@@ -5,9 +5,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from multiprocessing import resource_tracker
+from multiprocessing import current_process, resource_tracker
 from typing import Any
 
 import psutil
@@ -29,6 +29,19 @@ class WorkerPool(ProcessPoolExecutor):
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         with _interrupts_blocked():  # workers start here, and inherit the block before Python itself is up
             return super().submit(work, *arguments)
+
+    def abandon(self) -> None:
+        self.shutdown(kill_workers=True)
+
+
+class ThreadPool(ThreadPoolExecutor):
+    def abandon(self) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+
+
+def local_pool(jobs: int) -> WorkerPool | ThreadPool:
+    """Processes; or threads in a daemon, such as a worker of `multiprocessing.Pool`, which may start none."""
+    return ThreadPool(jobs) if current_process().daemon else WorkerPool(jobs)
 
 
 @contextmanager
