@@ -100,6 +100,7 @@ SLAM = "\n".join(
     [
         (KALIBR.format(number=0, model="radtan"), Distortion(D), (480, 360)),
         (KALIBR.format(number=0, model="equidistant"), Distortion(D, "fisheye"), (480, 360)),
+        ("%YAML:1.0\r" + MATRIX.replace(" ", "\N{NO-BREAK SPACE}"), None, None),
         (OPEN3D, None, (480, 360)),
         (SENSOR, None, (480, 360)),
         (SLAM, Distortion(D, "fisheye"), None),
@@ -112,7 +113,7 @@ SLAM = "\n".join(
     ],
 )
 def test_other_tools_layouts(tmp_path, text, distortion, size):
-    (path := tmp_path / "camera.yaml").write_text(text)
+    (path := tmp_path / "camera.yaml").write_text(text, "utf-8")
     camera = read_calibration(path)
     assert np.array_equal(camera.intrinsics, K) and (camera.distortion, camera.size) == (distortion, size)
     assert np.array_equal({**camera}["intrinsics"], K)
@@ -132,6 +133,7 @@ def test_one_of_several_cameras_is_chosen_by_name(tmp_path):
         ("a: [", "expected"),
         ("K: [1, 2]", "nine"),
         (ROS.format(model="omni"), "omni"),
+        (MATRIX.replace("313", "nan"), "not finite"),
         (STEREO, "cam0, cam1"),
         (KALIBR.format(number=0, model="none").replace("pinhole", "eucm"), "eucm"),
         (MATRIX + f"D: {list(D)}", "four distortion coefficients and names no model"),

@@ -1,6 +1,7 @@
 """Calibration files, as OpenCV, ROS, Kalibr and Open3D write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -99,8 +100,9 @@ def read_calibration(path: PathLike, camera: str | None = None) -> Calibration:
 def _document(data: bytes) -> Mapping[str, Any]:
     """The base loader gives only text, lists and mappings, whatever tags the file has."""
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    text = re.sub(r"^\s*%YAML.*", "", text)  # OpenCV's "%YAML:1.0" is not YAML
-    document = next(yaml.load_all(text.expandtabs(4), yaml.BaseLoader), None)
+    text = re.sub(r"^\s*%YAML[^\r\n]*", "", unicodedata.normalize("NFKC", text))  # "%YAML:1.0" is not YAML
+    text = text.expandtabs() if text.lstrip().startswith("{") else text  # JSON may have tabs, and YAML may not
+    document = next(yaml.load_all(text, yaml.BaseLoader), None)
     if not isinstance(document, Mapping):
         raise ValueError("it is not a YAML or JSON calibration file")
     return document
@@ -194,6 +196,8 @@ def _matrix(fields: Mapping[str, Any]) -> Array:
     if values.size != 9:
         hint = f"; {_COMMAS}" * (values.size > 9)
         raise ValueError(f"it has no camera_matrix or K of nine values, nor fx, fy, cx and cy{hint}")
+    if not np.isfinite(values).all():
+        raise ValueError("its K has a value that is not finite")
     if not values[:8].any():
         raise ValueError("its K is all zeros, which marks a camera that is not calibrated")
     K = values.reshape(3, 3)
