@@ -99,7 +99,7 @@ def test_a_folder_yields_every_format_that_is_read(tmp_path):
     photos = [tmp_path / name for name in ("a.HIF", "b.jfif", "c.jp2", "d.mpo", "e.ppm")]
     for path in (*photos, tmp_path / "notes.pdf", tmp_path / "icon.ico"):
         path.touch()
-    assert find_photos([tmp_path]) == photos
+    assert find_photos([tmp_path]).photos == photos
 
 
 def test_an_input_depth_map_is_never_overwritten(photo, room, tmp_path):

@@ -111,8 +111,8 @@ def test_a_depth_folder_may_mirror_the_photos_but_not_be_ambiguous(tmp_path):
 def test_depth_files_are_not_photos_but_deep_grey_photos_are(tmp_path):
     photos = [image(tmp_path / "1.jpg"), image(tmp_path / "grey.png", np.uint16), image(tmp_path / "in depth.png")]
     depths = [image(tmp_path / name, np.uint16) for name in ("1.png", "1_depth.png", "depth/1.png")]
-    assert find_photos([tmp_path]) == photos
-    assert find_photos([photos[0], depths[0]], depth=tmp_path) == photos[:1]
+    assert find_photos([tmp_path]).photos == photos
+    assert find_photos([photos[0], depths[0]], depth=tmp_path).photos == photos[:1]
 
 
 def test_links_are_followed_once_and_a_loop_fails_alone(tmp_path, capsys):
@@ -121,7 +121,7 @@ def test_links_are_followed_once_and_a_loop_fails_alone(tmp_path, capsys):
     (folder := tmp_path / "in").mkdir()
     for name, target in {"link": "../elsewhere", "twice": "link", "up": "..", "loop.jpg": "loop.jpg"}.items():
         (folder / name).symlink_to(target)
-    assert find_photos([folder]) == [folder / "loop.jpg", folder / "link" / "a.jpg"]
+    assert find_photos([folder]).photos == [folder / "loop.jpg", folder / "link" / "a.jpg"]
     shutil.rmtree(tmp_path / "elsewhere")
     assert main(["parse", str(folder), "-o", str(tmp_path / "out")]) == 1
     assert "loop.jpg: Too many levels" in capsys.readouterr().err

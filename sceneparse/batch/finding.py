@@ -1,39 +1,65 @@
 """Finds the photos that a command names, and each one's depth file."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from sceneparse.batch.outputs import DEFAULT, MAPS
+from sceneparse.batch.outputs import DEFAULT, MAPS, THUMBNAIL
+from sceneparse.batch.receipts import places_in
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import real_path
 from sceneparse.photo.opening import open_header, photo_extensions
 
-_NOT_PHOTOS = (*DEFAULT, *MAPS, ".edges.png", ".scribbles.png")
+_NOT_PHOTOS = (*DEFAULT, *MAPS, THUMBNAIL, ".edges.png", ".scribbles.png")
 _DEPTH_SUFFIXES = (".depth.png", ".npy", ".png", ".tif", ".tiff", ".pgm")
 
 
-def find_photos(paths: Sequence[Path], depth: Path | None = None) -> list[Path]:
+@dataclass(frozen=True)
+class Found:
+    photos: list[Path]
+    names: dict[Path, str]  # to show: each tells no more of a photo's path than it must
+    passed_over: dict[Path, int]  # the other files in each folder that was searched
+
+
+def find_photos(paths: Sequence[Path], depth: Path | None = None) -> Found:
     """Files as named, and the images in folders at any depth, other than hidden files, outputs and depth maps."""
-    photos = []
+    names: dict[Path, str] = {}
+    listed: dict[Path, list[Path]] = {}
+    namesakes = Counter(path.name for path in set(paths))
     for path in paths:
-        found = list(_photos_in(path, set())) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path}: this folder holds no photos")
-        photos += found
-    photos = list({real_path(photo): photo for photo in photos}.values())
+        whole = Path(os.path.abspath(path))
+        if path.is_dir():
+            visited: dict[Path, list[Path]] = {}
+            if not (found := list(_photos_in(path, visited))):
+                raise InputError(f"{path}: this folder holds no photos")
+            listed |= visited
+            top = Path(whole.name if len(paths) > 1 or found == [path] else "")
+            names |= {photo: (top / photo.relative_to(path)).as_posix() for photo in found}
+        else:
+            names[path] = f"{whole.parent.name}/{path.name}" if namesakes[path.name] > 1 else path.name
+    photos = list({real_path(photo): photo for photo in names}.values())
     if depth is not None and len(photos) > 1:
         home = real_path(depth)
         photos = [p for p in photos if not (real_path(p).is_relative_to(home) and _holds_depth(p))] or photos
-    return photos
+    taken = set(map(real_path, photos))
+    return Found(photos, names, {folder: _others(folder, files, taken) for folder, files in listed.items()})
 
 
-def _photos_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _others(folder: Path, entries: list[Path], photos: set[Path]) -> int:
+    """How many are files that are neither photos nor this program's own outputs."""
+    places = (place for command in ("parse", "edges", "index") for place in places_in(folder, command))
+    outputs = {place.output(suffix).name for place in places for suffix in place.receipt()["files"]}
+    return sum(os.path.isfile(p) and p.name not in outputs and real_path(p) not in photos for p in entries)
+
+
+def _photos_in(folder: Path, visited: dict[Path, list[Path]]) -> Iterator[Path]:
     """Links are followed, but to each folder once, and never upward. What cannot be read is left to fail later."""
-    visited.add(here := real_path(folder))
+    visited[here := real_path(folder)] = []
     try:
-        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        entries = visited[here] = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError:
         yield folder
         return

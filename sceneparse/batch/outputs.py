@@ -1,26 +1,32 @@
 """The files that the command line writes for one photo."""
 
 import hashlib
+import html
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sceneparse.batch.advice import with_flags
 from sceneparse.batch.receipts import Place
 from sceneparse.core.errors import InputError, SceneParseError
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import meanwhile
 from sceneparse.core.version import VERSION
+from sceneparse.export.page.index_page import linked_to_index
 
 if TYPE_CHECKING:
     from sceneparse.core.distortion import Distortion
     from sceneparse.intake.known import SharedLens
     from sceneparse.scene import Scene
 
-DEFAULT = (".overlay.png", ".plan.svg", ".graph.svg", ".graph.dot", ".json")
+OVERLAY, PAGE, THUMBNAIL = ".overlay.png", ".html", ".thumbnail.jpg"
+DEFAULT = (OVERLAY, ".plan.svg", ".graph.svg", ".graph.dot", ".json")
 MAPS = (".labels.png", ".normals.png", ".depth.png")
 MESHES = {"glb": ".glb", "ply": ".ply", "obj": ".obj/mesh.obj"}
+_THUMBNAIL_SIDE = 480
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Options:
     model: Path | None
     pinned: bool
     provider: str
+    index: str | None = None  # the name of the file that pages link back to
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Job:
     place: Place
     depth: Path | None
     options: Options
+    name: str  # the photo's, in the index
 
     def __str__(self) -> str:
         return str(self.photo)
@@ -77,15 +85,18 @@ def run_job(job: Job, threads: int) -> Report:
 
 def _run(job: Job, threads: int) -> Report:
     receipt, key, options = job.place.receipt(), _scene_key(job), job.options
-    if (receipt.get("key"), receipt.get("pinned")) == (key, options.pinned) and job.place.is_whole(
-        options.suffixes
-    ):
+    # A photo that is rerun alone keeps the subfolder in its name.
+    name = receipt["name"] if receipt.get("name", "").endswith(f"/{job.name}") else job.name
+    index = options.index if PAGE in options.suffixes else receipt.get("index")
+    same = [receipt.get(note) for note in ("key", "pinned", "index")] == [key, options.pinned, index]
+    if same and job.place.is_whole(options.suffixes):
+        job.place.renew(name=name)
         return Report(job.place, receipt["summary"], tuple(receipt["doubts"]), skipped=True)
     scene = _parse(job, threads)
     files = (file for wanted in options.suffixes for file in _contents(scene, wanted, job))
     contents = {suffix: data.encode() if isinstance(data, str) else data for suffix, data in files}
-    summary = _summary(scene)
-    place = job.place.publish(contents, key, pinned=options.pinned, summary=summary, doubts=scene.doubts)
+    summary, notes = _summary(scene), {"name": name, "pinned": options.pinned, "index": index}
+    place = job.place.publish(contents, key, summary=summary, doubts=scene.doubts, **notes)
     return Report(place, summary, scene.doubts)
 
 
@@ -93,7 +104,7 @@ def _scene_key(job: Job) -> str:
     """Changes with whatever changes the scene."""
     from sceneparse.core.model import Model
 
-    options = replace(job.options, suffixes=(), pinned=False, model=None)
+    options = replace(job.options, suffixes=(), pinned=False, model=None, index=None)
     digest = hashlib.sha256(repr((VERSION, options, Model.open(job.options.model).checksums)).encode())
     for path in filter(None, (job.photo, job.depth)):
         with path.open("rb") as file:
@@ -126,7 +137,8 @@ def _parse(job: Job, threads: int) -> "Scene":
         scene = parse_photo(photo, known, options.detail, options.evidence, options.model, settings)
         return scene.rescaled(ceiling_height=options.ceiling_height) if options.ceiling_height else scene
     except SceneParseError as error:
-        raise error if str(error).startswith(str(job.photo)) else type(error)(f"{job.photo}: {error}") from None
+        cause = with_flags(str(error).removeprefix(f"{job.photo}: "))
+        raise type(error)(f"{job.photo}: {cause}") from None
 
 
 def _contents(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes | str]]:
@@ -141,17 +153,31 @@ def _contents(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, byte
             yield path.as_posix().removeprefix("stem"), content
         return
     yield suffix, {
-        ".overlay.png": lambda: images.png(scene.draw()),
+        OVERLAY: lambda: images.png(scene.draw()),
+        THUMBNAIL: lambda: _thumbnail(scene),
         ".plan.svg": lambda: scene.room.to_svg(),
         ".graph.svg": lambda: scene.to_graphviz(options.pinned).pipe("svg"),
         ".graph.dot": lambda: scene.to_graphviz(options.pinned).source,
-        ".html": lambda: scene.to_html(job.photo.name),
+        PAGE: lambda: _page(scene, job),
         ".graphml": scene.to_graphml,
         ".json": scene.to_json,
         ".labels.png": lambda: images.png(images.label_image(scene.labels)),
         ".normals.png": lambda: images.png(images.normal_image(scene.normals)),
         ".depth.png": lambda: images.png(images.depth_image(scene.depth)),
     }[suffix]()  # fmt: skip
+
+
+def _thumbnail(scene: "Scene") -> bytes:
+    data = io.BytesIO()
+    scene.draw(longest=_THUMBNAIL_SIDE).save(data, "JPEG", quality=70, optimize=True)
+    return data.getvalue()
+
+
+def _page(scene: "Scene", job: Job) -> str:
+    page = scene.to_html(job.photo.name)
+    for doubt in scene.doubts:
+        page = page.replace(html.escape(doubt), html.escape(with_flags(doubt)))
+    return linked_to_index(page, job.options.index) if job.options.index else page
 
 
 def _summary(scene: "Scene") -> str:

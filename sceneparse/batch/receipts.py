@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,7 +25,7 @@ _STEM_BYTES = 200  # file names end at 255
 class Place:
     """Where one photo's outputs go: each is `folder / stem` plus a suffix, such as ".json" or ".obj/mesh.obj".
 
-    Its receipt names the photo, and holds the checksums that each output may have.
+    Its receipt identifies the photo, and holds the checksums that each output may have.
     """
 
     photo: Path
@@ -39,10 +42,17 @@ class Place:
         return self.folder / f"{self.stem}{suffix}"
 
     def alternatives(self) -> Iterator["Place"]:
-        """This place, then endlessly others whose stems are made from the photo's path."""
+        """This place, the others that the photo has had, then endlessly new ones named after its path."""
         yield self
         plain = Place.of(self.photo, self.folder).stem
-        yield from (replace(self, stem=f"{plain}-{self._owner[:6]}{n or ''}") for n in count())
+        new = (replace(self, stem=f"{plain}-{self._identity['owner'][:6]}{n or ''}") for n in count())
+        if (first := next(new))._receipt_path.exists():  # which saves searching
+            yield first
+        for other in places_in(self.folder, self.command, rf"{re.escape(plain)}-[0-9a-f]{{6}}\d*"):
+            if (earlier := replace(self, stem=other.stem))._owns(earlier.receipt()):
+                yield earlier
+        yield first
+        yield from new
 
     def receipt(self) -> dict[str, Any]:
         try:
@@ -58,7 +68,7 @@ class Place:
         receipt = self.receipt()
         paths = {suffix: self.output(suffix) for suffix in (*suffixes, *receipt["files"])}
         return (
-            receipt.get("owner", self._owner) == self._owner
+            self._owns(receipt)
             and set(map(real_path, paths.values())).isdisjoint(inputs)
             and not any(os.path.lexists(p.parent) and not p.parent.is_dir() for s, p in paths.items() if "/" in s)
             and all(
@@ -78,9 +88,19 @@ class Place:
         Earlier outputs stay only if they were made under the same `key`. The receipt keeps `notes`.
         """
         with locked(self.folder):  # another run may have taken the stem meanwhile
-            place = next(place for place in self.alternatives() if place.is_free(contents))
-            place._write(contents, key, notes)
+            return self.written(contents, key, **notes)
+
+    def written(self, contents: Mapping[str, bytes], key: str = "", **notes: object) -> "Place":
+        """`publish`, for a caller who has `locked` the folder."""
+        place = next(place for place in self.alternatives() if place.is_free(contents))
+        place._write(contents, key, notes)
         return place
+
+    def renew(self, **notes: object) -> None:
+        """Brings the receipt up to date with where the photo is now, and with `notes`."""
+        if not (news := self._identity | notes).items() <= self.receipt().items():
+            with locked(self.folder):
+                write_file(self._receipt_path, json.dumps(self.receipt() | news))
 
     def _write(self, contents: Mapping[str, bytes], key: str, notes: Mapping[str, object]) -> None:
         receipt = self.receipt()
@@ -88,7 +108,7 @@ class Place:
         new = {suffix: [hashlib.sha256(content).hexdigest()] for suffix, content in contents.items()}
         # Until all is written either version of a file is ours, so an interrupted run can be resumed.
         either = {suffix: old.get(suffix, []) + new.get(suffix, []) for suffix in old | new}
-        write_file(self._receipt_path, json.dumps({"owner": self._owner, "files": either}))
+        write_file(self._receipt_path, json.dumps(self._identity | {"files": either}))
         for suffix, content in contents.items():
             self.output(suffix).parent.mkdir(exist_ok=True)
             write_file(self.output(suffix), content)
@@ -97,8 +117,8 @@ class Place:
             self.output(suffix).unlink()
             with suppress(OSError):  # an OBJ's folder goes with its last file
                 self.output(suffix).parent.rmdir()
-        final = {"owner": self._owner, "files": kept | new, "key": key}
-        write_file(self._receipt_path, json.dumps(final | dict(notes)))
+        final = {"files": kept | new, "key": key, "time": time.time()}
+        write_file(self._receipt_path, json.dumps(self._identity | final | dict(notes)))
 
     def _files_by_size(self, receipt: dict[str, Any]) -> dict[str, list[str | None]]:
         """Version 0.1 kept no checksums. Its outputs are those of a listed size, and no newer than the receipt."""
@@ -113,12 +133,45 @@ class Place:
 
     @property
     def _receipt_path(self) -> Path:
-        return self.folder / RECEIPTS / f"{self.stem}.{'json' if self.command == 'parse' else self.command}"
+        return self.folder / RECEIPTS / f"{self.stem}{_ending(self.command)}"
 
-    @property
-    def _owner(self) -> str:
-        """Identifies the photo's path without spelling it out."""
-        return hashlib.sha256(bytes(real_path(self.photo))).hexdigest()
+    def _owns(self, receipt: Mapping[str, Any]) -> bool:
+        """Whether the receipt is nobody's, or this photo's: at the same path, or moved along with the folder."""
+        if "owner" not in receipt or self.command == "index":
+            return True
+        owner, beside = marks_of(self.photo, self.folder)
+        moved = receipt.get("beside") == beside
+        return receipt["owner"] == owner or (moved and receipt.get("content") == self._identity["content"])
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        if self.command == "index":  # it belongs to its folder, wherever that is
+            return {"owner": hashlib.sha256(b"index").hexdigest()}
+        owner, beside = marks_of(self.photo, self.folder)
+        content = None
+        with suppress(OSError):
+            content = _checksum_of(real_path(self.photo))
+        return {"owner": owner, "beside": beside, "content": content}
+
+
+def marks_of(path: Path, folder: Path) -> list[str]:
+    """Digests of where `path` is, and of where it is from `folder`. They identify it without spelling it out."""
+    place = beside = str(real_path(path))
+    with suppress(ValueError):  # on another drive
+        beside = os.path.relpath(place, real_path(folder))
+    return [hashlib.sha256(os.fsencode(text)).hexdigest() for text in (place, beside)]
+
+
+def places_in(folder: Path, command: str, stems: str = ".+") -> list[Place]:
+    """Those that have a receipt from `command`, and a stem that matches `stems`. Their photos are not known."""
+    pattern = re.compile(f"({stems}){re.escape(_ending(command))}", re.DOTALL)
+    names = sorted(os.listdir(folder / RECEIPTS)) if os.path.isdir(folder / RECEIPTS) else ()
+    matches = (pattern.fullmatch(name) for name in names if not name.startswith(".partial-"))
+    return [Place(Path(), folder, match[1], command) for match in matches if match]
+
+
+def _ending(command: str) -> str:
+    return ".json" if command == "parse" else f".{command}"
 
 
 def locked(folder: Path) -> AbstractContextManager[object]:

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from sceneparse.batch.advice import with_flags
 from sceneparse.core.errors import SceneParseError
 
 _YOUNG_OBJECTS = 200_000
@@ -62,7 +63,7 @@ def _run(argv: Sequence[str] | None, received: list[int]) -> int:
             f'this needs {missing}; install the "{_EXTRAS[missing]}" extra: pip install ".[{_EXTRAS[missing]}]"'
         )
     except (SceneParseError, OSError) as error:
-        message = str(error)
+        message = with_flags(str(error))
     print(f"sceneparse: {message}", file=sys.stderr)
     return 1
 

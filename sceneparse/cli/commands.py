@@ -6,18 +6,21 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from loky import cpu_count
 from tqdm import tqdm
 
-from sceneparse.batch.finding import find_depths, find_photos
-from sceneparse.batch.index import write_index
-from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, Options, run_job
+from sceneparse.batch.advice import with_flags
+from sceneparse.batch.finding import Found, find_depths, find_photos
+from sceneparse.batch.index import Index, has_index
+from sceneparse.batch.outputs import DEFAULT, MAPS, MESHES, PAGE, THUMBNAIL, Options, run_job
 from sceneparse.batch.planning import plan_jobs
 from sceneparse.batch.receipts import Place
 from sceneparse.batch.running import run_in_order
 from sceneparse.core.errors import InputError, ModelError, SceneParseError
 from sceneparse.core.settings import Settings
+from sceneparse.export.page.index_page import counted
 
 
 def parse(arguments: Namespace) -> int:
@@ -25,10 +28,32 @@ def parse(arguments: Namespace) -> int:
         arguments.photos = [photo.absolute() for photo in arguments.photos]
         for name in ("output", "depth", "model"):
             setattr(arguments, name, getattr(arguments, name) and getattr(arguments, name).absolute())
-    photos = find_photos(arguments.photos, arguments.depth)
-    depths, options = find_depths(photos, arguments.depth), _options(arguments)
+    found = find_photos(arguments.photos, arguments.depth)
+    depths, options = find_depths(found.photos, arguments.depth), _options(arguments)
+    index = None
+    if has_index(arguments.output) or (arguments.html and len(found.photos) > 1):
+        index = Index(arguments.output, found)
+        options = replace(options, suffixes=(*options.suffixes, THUMBNAIL), index=index.path.name)
+    try:
+        failures = _parse_each(arguments, found, depths, options, index)
+    finally:
+        if index:
+            index.update()
+    if index:
+        print(f"index -> {index.path}")
+    if others := sum(found.passed_over.values()):
+        print(f"passed over {counted(others, 'other file')}")
+    if failures and len(found.photos) > 1:
+        print(f"sceneparse: {failures} of {len(found.photos)} photos failed", file=sys.stderr)
+    return int(failures > 0)
+
+
+def _parse_each(
+    arguments: Namespace, found: Found, depths: list[Path | None], options: Options, index: Index | None
+) -> int:
+    """The count of failures."""
+    photos = found.photos
     jobs, failures = min(arguments.jobs or cpu_count(), len(photos)), 0
-    finished = []
     with ExitStack() as stack:
         executor: Executor | None = None
         if arguments.scheduler:
@@ -44,14 +69,14 @@ def parse(arguments: Namespace) -> int:
             settings = Settings(threads=1, provider=options.provider)
             lens = shared_lens(photos, executor, jobs, options.evidence, options.model, settings)
             options = replace(options, lens=lens)
-        planned = plan_jobs(photos, depths, arguments.output, options)
+        planned = plan_jobs(found, depths, arguments.output, options)
         results = run_in_order(partial(run_job, threads=int(len(photos) > 1)), planned, executor, jobs)
         stack.callback(results.close)
         for job, result in tqdm(results, total=len(photos), unit="photo", disable=len(photos) == 1 or None):
             if isinstance(result, ModelError):
                 raise result  # every other photo would fail in the same way
-            if arguments.html:
-                finished.append((job, result))
+            if index:
+                index.record(job, result)
             if isinstance(result, SceneParseError):
                 failures += 1
                 tqdm.write(f"sceneparse: {result}", sys.stderr)
@@ -59,12 +84,8 @@ def parse(arguments: Namespace) -> int:
             outputs = result.place.output(".*")
             tqdm.write(f"{job.photo} -> {outputs}: {'already done; ' * result.skipped}{result.summary}")
             for doubt in result.doubts:
-                tqdm.write(f"sceneparse: warning: {job.photo}: {doubt}", sys.stderr)
-    if len(finished) > 1:
-        print(f"index of {len(finished)} photos -> {write_index(finished, arguments.output)}")
-    if failures and len(photos) > 1:
-        print(f"sceneparse: {failures} of {len(photos)} photos failed", file=sys.stderr)
-    return int(failures > 0)
+                tqdm.write(f"sceneparse: warning: {job.photo}: {with_flags(doubt)}", sys.stderr)
+    return failures
 
 
 def _options(arguments: Namespace) -> Options:
@@ -86,7 +107,7 @@ def _options(arguments: Namespace) -> Options:
         camera = read_calibration(arguments.calibration, arguments.calibration_camera)
         K, size, distortion = tuple(camera.intrinsics.ravel().tolist()), camera.size, camera.distortion
     meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
-    extras = *(".html",) * arguments.html, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps
+    extras = *(PAGE,) * arguments.html, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps
     plain = "fov", "depth_scale", "camera_height", "detail", "evidence", "model", "pinned", "provider"
     return Options(
         suffixes=(*DEFAULT, *meshes, *extras),

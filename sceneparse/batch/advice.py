@@ -1,0 +1,25 @@
+"""The library's advice, in the command line's words."""
+
+import re
+
+_FLAGS = (
+    (r"Settings\(check_inputs=False\)( or --no-input-checks)?", "--no-input-checks"),
+    (r"read_depth or --depth-scale", "--depth-scale"),
+    (r"Give `up`, such as \(0, -1, 0\)", "Give --up, such as --up 0 -1 0"),
+    (r"\(0, -1, 0\)", "--up 0 -1 0"),
+    (r'\bcamera="([^"]*)"', r"--calibration-camera \1"),
+    (r'\b(evidence|detail)="(\w+)"', r"--\1 \2"),
+    (r"`(up|fov|intrinsics|distortion|depth)`", r"--\1"),
+    (r"\bfov or intrinsics\b", "--fov or --intrinsics"),
+    (r"\b(up|fov)(?= must be | is in )", r"--\1"),
+    (r"`?\bsame_lens\b`?", "--same-lens"),
+    (r"`?\b(camera|ceiling)_height\b`?", r"--\1-height"),
+    (r"; give a known length", "; leave it out, or give the other of --camera-height and --ceiling-height"),
+)
+
+
+def with_flags(message: str) -> str:
+    """A doubt or an error that names options, such as `--up 0 -1 0`, in place of `parse`'s arguments."""
+    for argument, flag in _FLAGS:
+        message = re.sub(argument, flag, message)
+    return message
