@@ -158,7 +158,9 @@ def test_boxes_hold_the_furniture(lounge, category, boxes):
 def test_cabinets_around_a_corner_do_not_fill_it():
     runs = [((-2, 0, -3), (0.5, 0.9, -2.4)), ((-2, 0, -2.4), (-1.4, 0.9, -0.6))]
     scene = true_to_scale([("cabinet", runs)])
-    assert [min(thing.box.size[::2]) for thing in scene.objects] == pytest.approx([0.6, 0.6], abs=0.12)
+    covered = shapely.union_all([thing.footprint for thing in scene.objects])
+    true = shapely.union_all([shapely.box(*on_plan(a[0], b[2]), *on_plan(b[0], a[2])) for a, b in runs])
+    assert covered.hausdorff_distance(true) < 0.17  # 12 cm along each axis
 
 
 def test_things_stand_on_what_is_under_them(lounge):

@@ -25,6 +25,8 @@ class Parsed:
     solution: Solution
     doubts: tuple[str, ...] = ()
     scale_error: float = UNCHECKED_SCALE_ERROR
+    rescaling: float = 1.0  # what `Scene.rescaled` has multiplied its lengths by; the room is read without it
+    room_weights: Mapping[str, Array] | None = None  # the part "room" of the user's model, if that has one
 
     @property
     def floor(self) -> Surface | None:

@@ -23,8 +23,7 @@ from sceneparse.core.records import Role, Surface
 from sceneparse.export.gltf import material
 from sceneparse.export.mesh import add_node, facing_camera, skin, to_mesh, triangulated
 from sceneparse.export.textures import filled_in
-from sceneparse.room.analysis import Analysis
-from sceneparse.room.faces import face_depth, face_map
+from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.polygons import areal, filled
 from sceneparse.room.records import Box, Face
 
@@ -33,15 +32,14 @@ _HALO = 0.008  # of the photo's longer side: an outline's error, which would lea
 _THINNEST = 0.02  # metres
 
 
-def complete_mesh(room: Analysis, photo: Array | None) -> trimesh.Scene:
+def complete_mesh(room: PhotoInterior, photo: Array | None) -> trimesh.Scene:
     """Each face replaces the surfaces that lie on it. Those that a face would hide are painted on it instead."""
-    parsed, samples = room.parsed, room.samples
+    parsed, reading = room.parsed, room.reading
     doorways = shapely.union_all([shapely.Polygon(), *(o.polygon for o in room.openings if o.kind == "doorway")])
-    shell = face_depth(room.faces, face_map(room.faces, parsed.size, samples.size), samples)
-    sunk = (samples.depth > 0.985 * shell) & ~filled(doorways, parsed.size, samples.size)
-    shares = np.bincount(samples.labels[sunk], minlength=len(parsed.surfaces)) / np.bincount(
-        samples.labels.ravel(), minlength=len(parsed.surfaces)
-    ).clip(1)
+    owners, sunk = reading.survey.points.surfaces, reading.shell.nearness > 0.985
+    for found in reading.openings:
+        sunk[found.rows] &= found.opening.kind != "doorway"
+    shares = np.bincount(owners, sunk) / np.bincount(owners).clip(1)
     flat = {number for face in room.faces for number in face.surfaces} | set(np.flatnonzero(shares > 0.6).tolist())
     standing = [surface for surface in room.surfaces if surface.id not in flat and surface.role != Role.MARGIN]
     scene = to_mesh(parsed, photo, standing)

@@ -1,17 +1,14 @@
 """The floor plan."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, unit
-from sceneparse.core.records import DOUBTFUL
+from sceneparse.core.geometry import Array, homogeneous, unit
 from sceneparse.export.svg import Sheet
-from sceneparse.room.analysis import Analysis
-from sceneparse.room.faces import floor_in_view
-from sceneparse.room.records import Opening, SceneObject, Wall
+from sceneparse.room.interior import Interior
+from sceneparse.room.records import AT_LEAST, Opening, SceneObject, Wall
 
 _SCALES = (10, 20, 25, 30, 40, 50, 75, 100, 150, 200, 500, 1000, 2000, 5000)
 _PAPER = 140  # millimetres that the room may span, so that the sheet fits A4
@@ -21,30 +18,32 @@ _FLOOR, _UNSEEN = "#F3EBDC", "#F0F1F3"
 _DASHED = {"stroke": _FAINT, "stroke_width": 0.25, "stroke_dasharray": "1.4 1.1"}
 
 
-def floor_plan(room: Analysis) -> str:
+def floor_plan(room: Interior) -> str:
     return plan_sheet(room).to_svg()
 
 
-def plan_sheet(room: Analysis) -> Sheet:
+def plan_sheet(room: Interior) -> Sheet:
     """The far side of the room is at the top, and its walls run along the sheet's edges."""
-    eye, extent = room.samples.frame.eye[:2], room.extent
-    things = _furniture(room)
-    points = np.vstack([eye, shapely.get_coordinates([extent, *(thing.footprint for thing in things)])])
+    views, extent = room.reading.survey.views, room.extent
+    eyes = np.array([view.eye[:2] for view in views]) * room.stretch
+    things = furniture(room)
+    points = np.vstack([eyes, shapely.get_coordinates([extent, *(thing.footprint for thing in things)])])
     ratio = next(
         (ratio for ratio in _SCALES if np.ptp(points, axis=0).max() * 1000 / ratio <= _PAPER), _SCALES[-1]
     )
     sheet = Sheet(1000 / ratio, "Floor plan")
 
     sheet.shape(extent, "unseen", fill=_UNSEEN, **_DASHED)
-    if room.parsed.floor:
-        sheet.shape(floor_in_view(room.faces, room.parsed, room.samples.frame), "floor", fill=_FLOOR)
+    if room.has_floor:
+        sheet.shape(room.floor_in_view, "floor", fill=_FLOOR)
     for thing in sorted(things, key=lambda thing: (_is_overhead(thing), _top(thing))):
         style = _DASHED if _is_overhead(thing) else {"fill": "white", "stroke": "#5B6068", "stroke_width": 0.25}
         sheet.shape(_rounded(thing.footprint, 0.8 / sheet.scale), f"object {thing.category}", **style)
     _draw_walls(sheet, room.walls)
     for opening in room.openings:
         _draw_opening(sheet, opening)
-    _draw_camera(sheet, eye, room.samples.rays.mean((0, 1))[:2])
+    if len(views) == 1:
+        _draw_camera(sheet, eyes[0], (views[0].axes @ homogeneous(views[0].field.centroid.coords[0]))[:2])
     for wall in sorted(room.walls, key=lambda wall: -wall.length):
         _draw_length(sheet, wall)
     for opening in sorted(room.openings, key=lambda opening: -opening.width):
@@ -70,7 +69,7 @@ def _is_furniture(thing: SceneObject) -> bool:
     return thing.category != "person" and thing.footprint.area > 0.06
 
 
-def _furniture(room: Analysis) -> list[SceneObject]:
+def furniture(room: Interior) -> list[SceneObject]:
     """The objects to draw, cut off at the walls: not those in the next room, nor scraps within a larger one."""
     beyond = [shapely.LineString([w.start, w.end]).buffer(50, single_sided=True) for w in room.walls]
     outside = shapely.union_all([shapely.Polygon(), *beyond]).difference(room.extent)
@@ -105,20 +104,24 @@ def _outward(wall: Wall) -> Array:
 
 def _draw_walls(sheet: Sheet, walls: tuple[Wall, ...]) -> None:
     """Solid as far as they are seen. One that goes on unseen ends in two dashed lines."""
-    thickness, chains = _WALL / sheet.scale, [[wall.start, wall.end] for wall in walls[:1]]
-    for left, right in pairwise(walls):
-        if left.end_is_corner and right.start_is_corner:
-            chains[-1].append(right.end)
-        else:
-            chains.append([right.start, right.end])
-            _draw_hidden_side(sheet, left, right)
-    for chain in chains:
-        sheet.shape(
-            shapely.LineString(chain).buffer(thickness, single_sided=True, join_style="mitre"), "wall", fill=_INK
+    thickness = _WALL / sheet.scale
+    joined = [
+        np.allclose(before.end, wall.start) for before, wall in zip(walls[-1:] + walls[:-1], walls, strict=True)
+    ]
+    for number, wall in enumerate(walls):
+        following = walls[(number + 1) % len(walls)]
+        goes_on = joined[(number + 1) % len(walls)]
+        # Two walls are drawn together, which mitres the corner between them.
+        chain = shapely.LineString([wall.start, wall.end, *[following.end] * goes_on])
+        sheet.shape(chain.buffer(thickness, single_sided=True, join_style="mitre"), "wall", fill=_INK)
+        if not goes_on:
+            _draw_hidden_side(sheet, wall, following)
+        ends = (
+            (wall.start, wall.start_is_corner or joined[number], -1),
+            (wall.end, wall.end_is_corner or goes_on, 1),
         )
-    for wall in walls:
-        for end, is_corner, onward in ((wall.start, wall.start_is_corner, -1), (wall.end, wall.end_is_corner, 1)):
-            for side in () if is_corner else (end, end + _outward(wall) * thickness):
+        for end, stops, onward in ends:
+            for side in () if stops else (end, end + _outward(wall) * thickness):
                 sheet.line([side, side + onward * wall.direction * 8 / sheet.scale], "unseen wall", **_DASHED)
 
 
@@ -158,20 +161,22 @@ def _label_opening(sheet: Sheet, opening: Opening) -> None:
     middle = wall.start + (opening.along + opening.width / 2) * wall.direction
     place, angle = middle + _outward(wall) * (_WALL + 2.2) / sheet.scale, np.arctan2(*wall.direction[::-1])
     colour = _GLASS if opening.kind in ("window", "mirror") else _INK
-    for words in (f"{opening.kind} {opening.width:.1f} m", opening.kind):
+    for words in (f"{opening.kind} {AT_LEAST * opening.cropped}{opening.width:.1f} m", opening.kind):
         if sheet.width_of(words, 2.4) < 2 * opening.width and sheet.text(words, [place], 2.4, angle, fill=colour):
             return
 
 
-def _draw_length(sheet: Sheet, wall: Wall) -> None:
+def length_label(wall: Wall) -> str:
     """A wall that goes on unseen is at least so long."""
+    return f"{AT_LEAST * (not (wall.start_is_corner and wall.end_is_corner))}{wall.length:.1f} m"
+
+
+def _draw_length(sheet: Sheet, wall: Wall) -> None:
     if wall.length * sheet.scale < 7:
         return
     outward, millimetre = _outward(wall), 1 / sheet.scale
     ends = np.array([wall.start, wall.end]) + outward * (_WALL + 5.5) * millimetre
-    words = (
-        "" if wall.start_is_corner and wall.end_is_corner else "\N{GREATER-THAN OR EQUAL TO} "
-    ) + f"{wall.length:.1f} m"
+    words = length_label(wall)
     places = [ends[0] + share * (ends[1] - ends[0]) + outward * 2.4 * millimetre for share in (0.5, 0.3, 0.7)]
     line = shapely.LineString(ends)
     if not sheet.is_free(line):  # at a corner that juts into the room, two of these would cross
@@ -215,8 +220,8 @@ def _draw_camera(sheet: Sheet, eye: Array, looking: Array) -> None:
     )
 
 
-def _draw_caption(sheet: Sheet, room: Analysis, ratio: int) -> None:
-    parsed, millimetre, (low, _) = room.parsed, 1 / sheet.scale, sheet.bounds
+def _draw_caption(sheet: Sheet, room: Interior, ratio: int) -> None:
+    millimetre, (low, _) = 1 / sheet.scale, sheet.bounds
     left, row = low[0], low[1] - 9 * millimetre
 
     def write(words: str, height: float, colour: str) -> None:
@@ -224,12 +229,20 @@ def _draw_caption(sheet: Sheet, room: Analysis, ratio: int) -> None:
         sheet.note(words, (left, row), height, fill=colour)
         row -= 1.6 * height * millimetre
 
-    floor = f"{room.extent.area:.1f} m² of floor within the view" if parsed.floor else "No floor in view"
+    where = "" if room.is_closed else " within the view"
+    floor = f"{room.extent.area:.1f} m² of floor{where}" if room.has_floor else "No floor in view"
     write(", ".join([floor, f"ceiling {room.height:.1f} m"] if room.height else [floor]), 3.6, _INK)
-    error = f"about {max(1, round(100 * parsed.scale_error))} %"
-    write(f"From one photo: lengths are good to {error}. Grey floor and dashed walls were not seen.", 2.5, _FAINT)
-    if parsed.reliability < DOUBTFUL:
-        write("The photo may not show a room, and this plan should not be trusted.", 2.5, _EYE)
+    error = f"about {max(1, round(100 * room.scale_error))} %"
+    if len(room.reading.survey.views) == 1:
+        write(
+            f"From one photo: lengths are good to {error}. Grey floor and dashed walls were not seen.", 2.5, _FAINT
+        )
+    else:
+        write(
+            f"Lengths are good to {error}.{'' if room.is_closed else ' Dashed sides were not seen.'}", 2.5, _FAINT
+        )
+    if not room.trusted:
+        write("This may not be a room, and this plan should not be trusted.", 2.5, _EYE)
     metres = next(length for length in (0.5, 1, 2, 5, 10, 20, 50, 100) if length * sheet.scale >= 19)
     for half, colour in enumerate((_INK, "white")):
         bar = shapely.box(

@@ -9,7 +9,7 @@ from PIL import ImageColor
 from sceneparse.core import dense
 from sceneparse.core.geometry import Array, Size, resized
 from sceneparse.export.style import tints
-from sceneparse.room.analysis import Analysis
+from sceneparse.room.photo import PhotoInterior
 
 
 class LabelledCloud(trimesh.PointCloud):
@@ -24,7 +24,7 @@ class LabelledCloud(trimesh.PointCloud):
         return twin
 
 
-def to_point_cloud(room: Analysis, size: Size, photo: Array | None) -> trimesh.PointCloud:
+def to_point_cloud(room: PhotoInterior, size: Size, photo: Array | None) -> trimesh.PointCloud:
     """A point for each pixel of the photo resized to `size`, row by row, without the margins."""
     parsed = replace(room.parsed, surfaces=room.surfaces)
     labels = dense.label_map(parsed, size)

@@ -11,6 +11,7 @@ from sceneparse.core.dense import ray_map
 from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import SceneFileError
 from sceneparse.core.geometry import Array, dot, size_of
+from sceneparse.core.model import Model
 from sceneparse.core.parsed import UNCHECKED_SCALE_ERROR, Parsed
 from sceneparse.core.raster import frame_of
 from sceneparse.core.records import Border, Camera, Facing, Kind, Role, Solution, Surface
@@ -42,6 +43,8 @@ def to_json(parsed: Parsed) -> str:
         "reliability": parsed.reliability,
         "doubts": parsed.doubts,
         "scale_error": parsed.scale_error,
+        "rescaling": parsed.rescaling,
+        "room_weights": parsed.room_weights and {name: a.tolist() for name, a in parsed.room_weights.items()},
         "solution": vars(parsed.solution),
         "surfaces": [surface_entry(surface) for surface in parsed.surfaces],
         "borders": [
@@ -125,9 +128,18 @@ def _read(document: dict[str, Any]) -> Parsed:
         Solution(_number(found["objective"]), _number(found["bound"]), bool(found["optimal"])),
         tuple(doubts),
         _share(document.get("scale_error", UNCHECKED_SCALE_ERROR)),
+        _number(document.get("rescaling", 1)),
+        room_weights(document.get("room_weights")),
     )
+    _require(1e-6 < parsed.rescaling < 1e6, "its rescaling is impossible")
     _check_facing(parsed)
     return parsed
+
+
+def room_weights(stored: dict[str, Any] | None) -> dict[str, Array] | None:
+    if stored is None:
+        return None
+    return {name: _numbers(stored[name], array.shape) for name, array in Model.open().arrays("room").items()}
 
 
 def _check_facing(parsed: Parsed) -> None:

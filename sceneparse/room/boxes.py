@@ -1,115 +1,58 @@
-"""An upright box around an object.
+"""An upright box around an object's points, with its hidden sides guessed from its category and the walls."""
 
-Predicted depth is the least exact thing known about furniture, so it is only one witness. The box
-should also touch the planes that graze the object's outline, stand on the floor, stay inside the
-walls and be of a usual size. Once its direction is fixed all of that is linear in its six sides,
-and robust least squares weighs one against another.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array
-from sceneparse.room.records import Wall
+from sceneparse.core.geometry import Array, unit
+from sceneparse.room.survey import Points
 
+_BACKED = ("bed", "sofa", "cabinet", "shelves", "fridge", "toilet", "bathtub")  # usually stand against a wall
+_HEADED = ("bed", "toilet")  # with a short side to that wall
 _SQUARE = np.radians(15)  # furniture this close to a wall's direction stands square to it
-_LOW, _HIGH, _STRETCH, _ONE = np.split(np.eye(8), [3, 6, 7])  # the unknowns, and a constant
-
-
-class Build(NamedTuple):
-    """What is usual for a category, in metres. A size is a mean and a standard deviation.
-
-    Attributes:
-        grounded: it stands on the floor if it is seen to reach this close to it; the rest is hidden.
-        backed: whether it usually stands against a wall.
-        boxy: whether it fills the top of its box, unlike a chair.
-    """
-
-    short: tuple[float, float]
-    long: tuple[float, float]
-    height: tuple[float, float]
-    grounded: float
-    backed: bool = False
-    boxy: bool = True
-
-
-BUILDS = {
-    "bed": Build((1.4, 0.35), (2.08, 0.1), (1.0, 0.35), 1.0, backed=True, boxy=False),
-    "sofa": Build((0.9, 0.1), (1.9, 0.45), (0.85, 0.12), 1.0, backed=True, boxy=False),
-    "chair": Build((0.53, 0.1), (0.6, 0.13), (0.88, 0.12), 0.9, boxy=False),
-    "table": Build((0.65, 0.2), (1.1, 0.5), (0.67, 0.16), 1.0),
-    "cabinet": Build((0.48, 0.12), (1.1, 0.9), (0.9, 0.5), 0.95, backed=True),
-    "shelves": Build((0.32, 0.08), (0.95, 0.7), (1.3, 0.9), 0.6, backed=True),
-    "fridge": Build((0.7, 0.1), (0.8, 0.13), (1.72, 0.25), 1.2, backed=True),
-    "television": Build((0.15, 0.1), (0.85, 0.35), (0.6, 0.2), 0.0),
-    "toilet": Build((0.41, 0.05), (0.69, 0.08), (0.77, 0.1), 0.8, backed=True, boxy=False),
-    "sink": Build((0.43, 0.08), (0.56, 0.18), (0.25, 0.3), 0.2, boxy=False),
-    "bathtub": Build((0.76, 0.12), (1.65, 0.2), (0.58, 0.12), 0.8, backed=True),
-    "lamp": Build((0.3, 0.12), (0.32, 0.15), (0.6, 0.6), 0.3, boxy=False),
-    "person": Build((0.42, 0.12), (0.57, 0.15), (1.6, 0.35), 1.3, boxy=False),
-    "other": Build((0.2, 0.4), (0.35, 0.7), (0.3, 0.8), 0.15),
-}
-
-
-@dataclass(frozen=True)
-class Errors:
-    """The standard deviation of each witness. Those of depth and outlines are shares of the distance."""
-
-    stretch: float = 0.035  # of an object's depth as a whole
-    seen_side: float = 0.011
-    hidden_side: float = 0.05
-    outline: float = 0.011
-    loose_outline: float = 0.04  # along the top of what is not boxy
-    wall: float = 0.13  # metres
-    size: float = 1.0  # times the category's own
-    trimmed: float = 1.5  # percent of the points that may lie outside each side
-
-
-PREDICTED = Errors()
-MEASURED = Errors(stretch=0.003, seen_side=0.003, hidden_side=0.01, trimmed=2.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    """What the photo shows of one object, in the plan frame.
-
-    Attributes:
-        points, normals: (n, 3), over its inside.
-        outline: (m, 3) rays along its outline.
-        free: for each of those, whether the object really ends there, and is not hidden or cut off.
-    """
-
-    category: str
-    points: Array
-    normals: Array
-    outline: Array
-    free: Array
+_TRIMMED = 2.5  # percent of the points that may lie outside each side
+_THINNEST = 0.04  # metres
+_STRAYS = 2  # rays that may cross a hidden space
+_GAP = 0.5  # metres to a wall, under which furniture that is usually backed touches it
+_NEXT_ROOM = 0.3  # metres past a wall
+_SMALLEST_NOOK = 0.5  # metres
 
 
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """A box in the plan frame: from `low` to `high` along axes turned anticlockwise by `yaw`."""
+    """A box in the plan frame: from `low` to `high` along axes turned anticlockwise by `yaw`.
+
+    Attributes:
+        points: (n, 3) what was seen of the object, along those axes.
+        nook: the corner that an L-shaped object leaves free, along those axes.
+    """
 
     low: Array
     high: Array
     yaw: float
+    points: Array
+    nook: shapely.Geometry | None = None
 
-    @property
+    @cached_property
     def footprint(self) -> shapely.Polygon:
-        upright = shapely.box(*self.low[:2], *self.high[:2])
-        return shapely.transform(upright, lambda xy: xy @ turned_axes(self.yaw)[:2, :2])
+        shape = whole = shapely.box(*self.low[:2], *self.high[:2])
+        if self.nook is not None and (shape := whole.difference(self.nook)).area < 0.1 * whole.area:
+            shape = whole
+        return shapely.transform(shape, lambda xy: xy @ turned_axes(self.yaw)[:2, :2])
 
+    def moved(self, axis: int, outward: int, place: float) -> "Extent":
+        """With one side somewhere else, but not past the opposite one."""
+        low, high = self.low.copy(), self.high.copy()
+        if outward > 0:
+            high[axis] = max(place, low[axis] + _THINNEST)
+        else:
+            low[axis] = min(place, high[axis] - _THINNEST)
+        return replace(self, low=low, high=high)
 
-class _Claim(NamedTuple):
-    """That `row . unknowns` is 0 within `error`; or, if `at_most`, that it is not above 0."""
-
-    row: Array
-    error: float
-    at_most: bool = False
+    def side(self, axis: int, outward: int) -> float:
+        return float((self.high if outward > 0 else self.low)[axis])
 
 
 def turned_axes(yaw: float) -> Array:
@@ -117,128 +60,140 @@ def turned_axes(yaw: float) -> Array:
     return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
 
-def fit_extent(seen: Sighting, eye: Array, walls: tuple[Wall, ...], errors: Errors) -> Extent:
-    """The box that agrees best with all the witnesses. It reaches the floor if the object stands there."""
-    yaw, build = _yaw(seen.points, seen.normals, walls), BUILDS[seen.category]
+def fit_extent(points: Points, category: str, usual: Array, walls: Array, others: Points) -> Extent:
+    """Args:
+    usual: the width and the length of a thing of its category.
+    walls: (n, 2, 2) their starts and ends, with the room to the right.
+    others: a sample of all that was seen. The box does not grow into the space that their rays cross.
+    """
+    if (own := points.share(category) > 0.2).mean() > 0.5:
+        points = points[own]
+    yaw = _yaw(points, walls)
     axes = turned_axes(yaw)
-    points = (seen.points - eye) @ axes.T
-    ranges = np.linalg.norm(points, axis=1)  # what shows between a chair's slats is not the chair
-    points = points[np.abs(ranges - np.percentile(ranges, 35, method="nearest")) <= _most(build.long) * 0.8]
-    low, high = np.percentile(points, [errors.trimmed, 100 - errors.trimmed], axis=0)
-    distance = float(np.linalg.norm(low + high) / 2) + 0.3
-    claims = [
-        _Claim(_STRETCH[0] - _ONE[0], errors.stretch),
-        _Claim(_HIGH[2] - _LOW[2] - build.height[0] * _ONE[0], build.height[1] * errors.size),
-        *_depth_claims(low, high, distance, errors),
-        *_outline_claims(seen.outline @ axes.T, seen.free, distance, build.boxy, errors),
-    ]
+    places, eye, walls = points.places @ axes.T, points.eyes.mean(0) @ axes.T, walls @ axes[:2, :2].T
+    low, high = np.percentile(places, [_TRIMMED, 100 - _TRIMMED], axis=0)
+    grow = np.maximum((high - low) * _TRIMMED / 100, (_THINNEST - high + low) / 2)
+    box = Extent(low - grow, high + grow, yaw, places)
+    if category in ("cabinet", "shelves", "sofa", "table"):
+        box = replace(box, nook=_nook(box, eye))
+    if category != "other":
+        sights = others.eyes @ axes.T, others.rays @ axes.T
+        lacking = (usual[[1, 0] if _long_axis(box, category) == 0 else [0, 1]] - (box.high - box.low)[:2]).clip(0)
+        for axis in np.argsort(-lacking / usual.max()).tolist():
+            box = _grown(box, axis, lacking[axis], _hidden_beyond(box, axis, *sights), walls, category in _BACKED)
     for wall in walls:
-        claims += _wall_claims(
-            (np.array([wall.start, wall.end]) - eye[:2]) @ axes[:2, :2].T, low, high, build, errors
-        )
-    grounded = low[2] + eye[2] < build.grounded
-    if grounded:
-        claims.append(_Claim(_LOW[2] + eye[2] * _ONE[0], 1e-3))
-    fits = []
-    orders = [(build.short, build.long), (build.long, build.short)][
-        :: 1 if high[0] - low[0] < high[1] - low[1] else -1
-    ]
-    for sizes in orders[: 1 + (build.long[0] > 1.3 * build.short[0] and seen.category != "other")]:
-        usual = [
-            _Claim(_HIGH[k] - _LOW[k] - mean * _ONE[0], spread * errors.size)
-            for k, (mean, spread) in enumerate(sizes)
-        ]
-        usual += [
-            _Claim(_HIGH[k] - _LOW[k] - _most(size) * _ONE[0], size[1] / 4, at_most=True)
-            for k, size in enumerate(sizes)
-        ]
-        fits.append(_solved(claims + usual, np.array([*low[:2], -eye[2] if grounded else low[2], *high, 1, 1])))
-    low, high = min(fits, key=lambda fit: fit[0])[1][:6].reshape(2, 3) + axes @ eye
-    low[2] = 0 if grounded else low[2]
-    return Extent(low, np.maximum(high, low + 0.02), yaw)
+        box = _before(box, wall)
+    return box
 
 
-def _most(size: tuple[float, float]) -> float:
-    return size[0] + 3.5 * size[1]
+def _grown(box: Extent, axis: int, lacking: float, hidden: Array, walls: Array, backed: bool) -> Extent:
+    """Longer by what it lacks, into the `hidden` metres beyond its two sides, and on to a wall close behind."""
+    gaps = np.full(2, np.inf)
+    for across, outward, place in filter(None, (_backing(box, wall) for wall in walls)):
+        if across == axis:
+            gaps[int(outward > 0)] = min(
+                gaps[int(outward > 0)], max(0, outward * (place - box.side(axis, outward)))
+            )
+    free = np.minimum(hidden, gaps)
+    growth = np.minimum(free, lacking * (capped := free.clip(0, lacking) ** 2) / max(capped.sum(), 1e-9))
+    touches = backed & (gaps < growth + _GAP) & (gaps < hidden + _GAP / 2)
+    growth = np.where(touches, gaps, np.minimum(growth, (lacking - (gaps[touches]).sum()).clip(0)))
+    return box.moved(axis, -1, box.low[axis] - growth[0]).moved(axis, 1, box.high[axis] + growth[1])
 
 
-def _yaw(points: Array, normals: Array, walls: tuple[Wall, ...]) -> float:
-    """The direction that its upright sides share, or that of the nearest wall if they say little else."""
-    sides = (normals[:, 0] + 1j * normals[:, 1]) ** 4
-    centre = shapely.Point(points[:, :2].mean(0))
-    nearest = min(
-        walls, key=lambda wall: shapely.LineString([wall.start, wall.end]).distance(centre), default=None
+def _hidden_beyond(box: Extent, axis: int, eyes: Array, rays: Array) -> Array:
+    """The metres beyond its low and its high side that no ray crossed, at the height of most of its points."""
+    other, middle, size = 1 - axis, (box.low + box.high) / 2, box.high - box.low
+    bottom, top = np.percentile(box.points[:, 2], [20, 70]) + np.array([-0.08, 0])
+    slabs = np.array([middle[other] + size[other] * np.array([-0.3, 0.3]), [bottom, top]]).T
+    shares = (slabs[:, None] - eyes[:, [other, 2]]) / (rays[:, [other, 2]] + 1e-12)
+    enters, leaves = shares.min(0).max(1).clip(0), shares.max(0).min(1).clip(max=0.92)
+    crossed = (
+        eyes[enters < leaves, axis] + np.array([enters, leaves])[:, enters < leaves] * rays[enters < leaves, axis]
     )
-    usual = 1 if nearest is None else complex(*nearest.direction) ** 4
-    found = sides.mean() + 0.04 * usual
+    hidden = []
+    for outward in (-1, 1):
+        past = outward * (crossed - box.side(axis, outward))
+        nearest = np.sort(past.min(0)[past.max(0) > 0.05])
+        hidden.append(max(0, nearest[_STRAYS]) if len(nearest) > _STRAYS else np.inf)
+    return np.array(hidden)
+
+
+def kept_apart(first: Extent, second: Extent) -> tuple[Extent, Extent]:
+    """Two boxes that overlap, with the one side moved back that gives up least of what was seen."""
+    options = []
+    for number, (own, other) in enumerate(((first, second), (second, first))):
+        shared = (
+            shapely.get_coordinates(own.footprint.intersection(other.footprint)) @ turned_axes(own.yaw)[:2, :2].T
+        )
+        for axis, outward in ((0, -1), (0, 1), (1, -1), (1, 1)):
+            place = outward * (outward * shared[:, axis]).min()
+            lost = (outward * (own.points[:, axis] - place) > 0.1).mean()
+            shrunk = outward * (own.side(axis, outward) - place) / (own.high - own.low)[axis]
+            options.append((lost + 0.3 * shrunk, number, own.moved(axis, outward, place)))
+    _, number, moved = min(options, key=lambda option: option[0])
+    return (first, moved) if number else (moved, second)
+
+
+def _yaw(points: Points, walls: Array) -> float:
+    """The direction that its upright sides share, or that of the nearest wall if they say little else."""
+    usual = 1 + 0j
+    if len(walls):
+        centre = shapely.Point(points.places[:, :2].mean(0))
+        start, end = walls[shapely.distance(shapely.linestrings(walls), centre).argmin()]
+        usual = complex(*unit(end - start)) ** 4
+    found = ((points.normals[:, 0] + 1j * points.normals[:, 1]) ** 4).mean() + 0.1 * usual
     return float(np.angle(usual if abs(np.angle(found * np.conj(usual))) < 4 * _SQUARE else found) / 4)
 
 
-def _depth_claims(low: Array, high: Array, distance: float, errors: Errors) -> Iterator[_Claim]:
-    """The box holds the points. A side that faces the camera lies on them; a hidden one may lie further."""
-    for axis in range(3):
-        for outward, side, place in ((-1, _LOW, low), (1, _HIGH, high)):
-            inside = outward * (place[axis] * _STRETCH[0] - side[axis])
-            if outward * place[axis] < 0:
-                yield _Claim(inside, errors.seen_side * distance)
-            else:
-                yield _Claim(inside, errors.hidden_side * distance, at_most=True)
-                yield _Claim(inside, 3 * errors.hidden_side * distance)
+def _long_axis(box: Extent, category: str) -> int:
+    """A headboard or a cistern is at one end of the long axis, and a sofa's back runs along it."""
+    size, heights = box.high - box.low, box.points[:, 2]
+    evidence = (size[1] - size[0]) / max(size[:2])
+    if category in (*_HEADED, "sofa"):
+        spread = box.points[heights >= np.percentile(heights, 88), :2].std(0)
+        evidence += (spread[0] - spread[1]) / (spread.sum() + 0.05) * (1.5 if category in _HEADED else -1.5)
+    return int(evidence > 0)
 
 
-def _outline_claims(rays: Array, free: Array, distance: float, boxy: bool, errors: Errors) -> Iterator[_Claim]:
-    """Seen along each of its axes, the box fills the angle that the outline does."""
-    for a, b in ((0, 1), (0, 2), (1, 2)):
-        flat = rays[:, a] + 1j * rays[:, b]
-        angles = np.angle(flat * np.conj(flat.mean()))
-        if np.ptp(angles) > 2.6:  # the camera looks down this axis through the box
-            continue
-        order, few = np.argsort(angles), 1 + len(angles) // 50
-        for turn, outermost in ((1j, order[:few]), (-1j, order[-few:])):
-            inward = turn * flat[outermost].mean()
-            inward /= max(abs(inward), 1e-9)
-            corner = [
-                (_LOW if part > 0 else _HIGH)[axis] * part for axis, part in ((a, inward.real), (b, inward.imag))
-            ]
-            yield _Claim(corner[0] + corner[1], errors.outline * distance, at_most=True)
-            if free[outermost].mean() > 0.5:
-                loose = not boxy and b == 2 and inward.imag < 0
-                yield _Claim(corner[0] + corner[1], (errors.loose_outline if loose else errors.outline) * distance)
+def _nook(box: Extent, eye: Array) -> shapely.Geometry | None:
+    """The largest empty corner toward the camera, if the object runs round two of its sides."""
+    toward, size = np.where(2 * eye[:2] > (box.low + box.high)[:2], 1, -1), (box.high - box.low)[:2]
+    if size.min() < 2 * _SMALLEST_NOOK:
+        return None
+    corner = np.where(toward > 0, box.high[:2], box.low[:2])
+    inward = (corner - box.points[:, :2]) * toward
+    edges = [np.linspace(0, side, 25) for side in size]
+    filled = np.histogramdd(inward.clip(0, size), edges)[0].cumsum(0).cumsum(1) / len(inward)
+    widths, depths = edges[0][1:, None], edges[1][1:]
+    fits = (filled < 0.01) & (np.minimum(widths, depths) > _SMALLEST_NOOK)
+    areas = widths * depths * (fits & (np.minimum(size[0] - widths, size[1] - depths) > 0.25))
+    if areas.max() < 0.3 * size.prod():
+        return None
+    i, j = np.unravel_index(areas.argmax(), areas.shape)
+    return shapely.box(*(corner - toward * (widths[i, 0], depths[j])), *(corner + 100 * toward)).envelope
 
 
-def _wall_claims(ends: Array, low: Array, high: Array, build: Build, errors: Errors) -> Iterator[_Claim]:
-    """The box stays before a parallel wall that runs behind it, and may well touch it."""
-    run = ends[1] - ends[0]
+def _backing(box: Extent, wall: Array) -> tuple[int, int, float] | None:
+    """If a wall of its room runs along a box's side: that side's axis and sign, and the wall's place."""
+    run = wall[1] - wall[0]
     across = int(np.abs(run).argmin())
-    along = 1 - across
-    shared = min(ends[:, along].max() + 0.3, high[along]) - max(ends[:, along].min() - 0.3, low[along])
-    if abs(run[across]) > 0.05 * abs(run[along]) or shared < 0.4 * (high - low)[along]:
-        return
-    place = ends[:, across].mean()
-    outward = np.sign(place)
-    side, back, front = (_HIGH, high, low) if outward > 0 else (_LOW, low, high)
-    if outward * (front[across] - place) < 0.3:  # otherwise it is in the next room
-        past = outward * (side[across] - place * _ONE[0])
-        yield _Claim(past, 0.02, at_most=True)
-        # A front may be all that shows of a cupboard, but a bed shows its top.
-        if build.backed and outward * (place - back[across]) < (
-            build.short[0] + 0.15 if build.short[0] < 1 else 0.3
-        ):
-            yield _Claim(past, errors.wall)
+    along, outward = 1 - across, 1 if (-run[1], run[0])[across] > 0 else -1
+    shared = min(wall[:, along].max() + 0.3, box.high[along]) - max(wall[:, along].min() - 0.3, box.low[along])
+    if abs(run[across]) > 0.1 * abs(run[along]) or shared < 0.5 * (box.high - box.low)[along]:
+        return None
+    place = float(wall[:, across].mean())
+    return None if outward * (np.median(box.points[:, across]) - place) > _NEXT_ROOM else (across, outward, place)
 
 
-def _solved(claims: list[_Claim], start: Array) -> tuple[float, Array]:
-    """The cost and the unknowns, by reweighted least squares. A wild claim loses its say; a bound never does."""
-    rows = np.array([claim.row / claim.error for claim in claims])
-    bounds, unknowns = np.array([claim.at_most for claim in claims]), start
-    for step in range(8):
-        residuals = rows @ unknowns
-        weighted = rows[:, :-1].T * np.where(
-            bounds, (residuals > 0) / np.hypot(1, residuals), 1 / (1 + residuals**2 / 2)
-        )
-        best = np.append(np.linalg.solve(weighted @ rows[:, :-1], -weighted @ rows[:, -1]), 1)
-        if np.abs(best - unknowns).max() < 0.004:
-            break
-        unknowns = best if step < 3 else (best + unknowns) / 2  # a bound may otherwise switch on and off
-    residuals = rows @ unknowns
-    return float(np.where(bounds, np.hypot(1, residuals.clip(0)), np.log1p(residuals**2 / 2)).sum()), unknowns
+def _before(box: Extent, wall: Array) -> Extent:
+    """The box, cut off at a wall that runs behind it. One that is all past the wall is pushed out of it."""
+    if not (backing := _backing(box, wall)):
+        return box
+    across, outward, place = backing
+    if outward * (place - box.side(across, outward)) >= 0:
+        return box
+    front = outward * min(
+        outward * box.side(across, -outward), outward * place - min((box.high - box.low)[across], 0.1)
+    )
+    return box.moved(across, -outward, front).moved(across, outward, place)

@@ -1,15 +1,16 @@
 """The floor that was seen to be clear."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, resized, sampled, scaling, transformed
-from sceneparse.core.parsed import Parsed
-from sceneparse.core.records import FLOOR, Role
-from sceneparse.room.polygons import areal, traced
+from sceneparse.core.geometry import Array
+from sceneparse.core.records import Role
+from sceneparse.room.polygons import areal, filled, traced
 from sceneparse.room.records import SceneObject
-from sceneparse.room.samples import Samples
+from sceneparse.room.survey import Survey
 
 _CELL = 0.025  # metres
 _REACH = 10.0  # further away, a pixel covers too much floor to vouch for it
@@ -19,51 +20,44 @@ _SMALLEST = 0.02  # square metres
 
 
 def free_floor(
-    parsed: Parsed, samples: Samples, extent: shapely.Geometry, objects: tuple[SceneObject, ...]
+    survey: Survey, stretch: float, extent: shapely.Geometry, objects: Iterable[SceneObject], scale_error: float
 ) -> shapely.Geometry:
-    """Cells whose pixels surely show floor, less a margin, and less the shadows of all that is low over them."""
-    region = extent.intersection(shapely.Point(samples.frame.eye[:2]).buffer(_REACH))
-    if parsed.floor is None or region.area < _SMALLEST:
-        return shapely.Polygon()
-    measured = np.zeros(samples.labels.shape, bool)
-    if parsed.evidence.measured is not None:
-        measured = resized(parsed.evidence.measured, samples.size) > 0.5
-    raw = samples.at(samples.raw_depth)
-    level = np.array([s.role == Role.FLOOR for s in parsed.surfaces])[samples.labels] & (
-        np.abs(samples.points[..., 2]) < 0.05
-    )
-    clear = level & (samples.roles[..., FLOOR] > 0.8) & ~(measured & (np.abs(raw[..., 2]) > 0.04))
-    clear = cv2.erode(clear.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    """What was seen of the floor, less a margin, and less the shadows of all that is low over it.
 
+    Args:
+        stretch: from the survey's lengths to the metres of `extent` and `objects`.
+    """
+    eyes = np.array([view.eye[:2] for view in survey.views]) * stretch
+    floors = [floor for floor in survey.with_role(Role.FLOOR) if abs(np.median(floor.points.places[:, 2])) < 0.25]
+    ground = shapely.transform(
+        shapely.union_all([shapely.Polygon(), *(s.ground for s in floors)]), lambda xy: xy * stretch
+    )
+    region = areal(extent.intersection(ground).intersection(shapely.multipoints(eyes).buffer(_REACH)))
+    if region.area < _SMALLEST:
+        return shapely.Polygon()
     corner = np.array(region.bounds[:2]) - 4 * _CELL
-    columns, rows = (np.ceil((region.bounds[2:] - corner) / _CELL).astype(int) + 4).tolist()
-    free = _seen_cells(clear, corner + np.indices((columns, rows)).T * _CELL, parsed, samples)
-    heights = np.where(measured, raw[..., 2], samples.points[..., 2])
-    low = samples.solid & (heights > 0.04) & (heights < _HEADROOM) & (measured | ~level)
-    places = np.rint((np.where(measured[..., None], raw, samples.points)[low][:, :2] - corner) / _CELL).astype(int)
-    places = places[((places >= 0) & (places < (columns, rows))).all(1)]
+    columns, rows = size = (np.ceil((region.bounds[2:] - corner) / _CELL).astype(int) + 4).tolist()
+    free = filled(shapely.transform(region, lambda xy: (xy - corner) / _CELL), size, size)
+    places = np.rint((_obstacles(survey, [s.id for s in floors], stretch) - corner) / _CELL).astype(int)
+    places = places[((places >= 0) & (places < size)).all(1)]
     free[places[:, 1], places[:, 0]] = False
-    margin = 0.05 if measured.mean() > 0.5 else 0.08
-    free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + _CELL / 2
+    margin = 0.05 if survey.is_measured else 0.08
+    free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + 1.5 * _CELL
 
     shape = shapely.transform(traced(free, (columns, rows)), lambda xy: corner + xy * _CELL)
-    blocking = [
-        o.footprint.buffer(margin, join_style="mitre")
-        for o in objects
-        if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM
-    ]
-    shape = shape.intersection(region).difference(shapely.union_all([shapely.Polygon(), *blocking]))
-    if not measured.any():  # all may be nearer than it seems
-        shrink, eye = 1 - _CAUTION * parsed.scale_error, samples.frame.eye[:2]
-        shape = areal(shape).intersection(shapely.transform(areal(shape), lambda xy: eye + (xy - eye) * shrink))
-    parts = shapely.get_parts(areal(shape))
+    low = [o.footprint for o in objects if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM]
+    blocked = shapely.union_all(shapely.buffer([shapely.Polygon(), *low], margin, join_style="mitre"))
+    shape = areal(shape.intersection(region).difference(blocked))
+    if not survey.is_measured:  # all may be nearer than it seems
+        shrink, eye = 1 - _CAUTION * scale_error, eyes.mean(0)
+        shape = areal(shape.intersection(shapely.transform(shape, lambda xy: eye + (xy - eye) * shrink)))
+    parts = shapely.get_parts(shape)
     return areal(shapely.GeometryCollection(list(parts[shapely.area(parts) >= _SMALLEST])))
 
 
-def _seen_cells(clear: Array, cells: Array, parsed: Parsed, samples: Samples) -> Array:
-    """Whether the pixel of each place on the floor is in the photo and `clear`."""
-    points = samples.frame.to_camera(np.dstack([cells, np.zeros(cells.shape[:2])]))
-    ahead = points[..., 2] > 0.05
-    points[~ahead] = 0, 0, 1
-    pixels = transformed(scaling(parsed.size, samples.size), parsed.camera.pixels(points))
-    return ahead & sampled(np.pad(clear, 1), pixels + 1)
+def _obstacles(survey: Survey, floors: list[int], stretch: float) -> Array:
+    """The places on the plan of what is low over the floor, and of what lies on it but may not be floor."""
+    points = survey.points
+    places, on_floor = points.places * stretch, np.isin(points.surfaces, floors)
+    raised = (places[:, 2] > 0.04) & (places[:, 2] < _HEADROOM) & (points.measured | ~on_floor)
+    return places[raised | (on_floor & (points.share("floor", "rug") < 0.6)), :2]

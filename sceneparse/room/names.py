@@ -24,6 +24,10 @@ def shell_name(role: Role, normal: Array) -> str:
     return f"{_WALLS[(2 * round(quarters) if square else 2 * int(np.floor(quarters)) + 1) % 8]} wall"
 
 
+def thing_name(category: str) -> str:
+    return "object" if category == "other" else category
+
+
 def part_name(thing: str, normal: Array, is_side: bool) -> str:
     """Which side of a thing a surface is, as seen from the camera; a top is named even if it is no flat side."""
     if not is_side and normal[2] < _LEVEL:

@@ -1,135 +1,180 @@
 """Doors, windows and mirrors, from their classes, and doorways, from what is seen beyond a wall."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import cast
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import shapely
 
 from sceneparse.core.classes import CATEGORIES
-from sceneparse.core.geometry import Array, clipped, even_span, unit
-from sceneparse.core.parsed import Parsed
-from sceneparse.room.faces import face_depth, face_map
-from sceneparse.room.polygons import field_of_view, filled, in_photo, polygon_of, traced
-from sceneparse.room.records import Face, Opening, Wall
-from sceneparse.room.samples import Samples
+from sceneparse.core.geometry import Array, even_span, unit
+from sceneparse.core.raster import nearest_filled
+from sceneparse.room.faces import Shell
+from sceneparse.room.records import Opening, Wall
+from sceneparse.room.survey import Points, Survey
 
-_LIKELY, _SURE = 0.4, 0.55  # of a pixel, and of an opening on average
-_SMALLEST = 1.5e-3  # of the photo
-_BEYOND = 0.35, 0.12  # metres, and a share of the depth, past a wall at which a point is in another room
-_LEAST = {"door": (0.25, 1.4), "doorway": (0.55, 1.5), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
-_SKIRTING = 0.4  # metres; under this, a door's frame runs on into the skirting board
-_RECTANGULAR = 0.85
-
-
-def with_openings(
-    faces: tuple[Face, ...], parsed: Parsed, samples: Samples
-) -> tuple[tuple[Face, ...], tuple[Opening, ...]]:
-    """The faces, with each wall's openings taken off its paintable area, and the openings from left to right."""
-    labels = face_map(faces, parsed.size, samples.size)
-    shell = face_depth(faces, labels, samples)
-    on_wall = np.array([isinstance(face, Wall) for face in faces])[labels] & samples.solid
-    past = np.minimum(samples.depth, samples.raw_depth) - shell
-    shares = {"door": samples.doors, "window": samples.share("window"), "mirror": samples.share("mirror")}
-    masks = {kind: (share > _LIKELY) & samples.solid for kind, share in shares.items()}
-    beyond = on_wall & (past > _BEYOND[0] + _BEYOND[1] * shell) & (samples.share("window", "mirror") < 0.3)
-    things = samples.roles[..., 3] if samples.classes is None else samples.share("curtain", *CATEGORIES)
-    hidden = (things > 0.5) & (past < 0)
-    found = [
-        opening
-        for kind, mask in (masks | {"doorway": beyond}).items()
-        for wall, piece in _pieces(mask, labels, on_wall, faces)
-        if (kind == "doorway" or shares[kind][piece].mean() > _SURE)
-        and (opening := _opening(kind, wall, piece, hidden, parsed, samples))
-    ]
-    found = [one for one in found if not any(_displaces(other, one) for other in found)]
-    faces = tuple(_less_openings(face, found) if isinstance(face, Wall) else face for face in faces)
-    found.sort(key=lambda opening: (opening.wall.id, opening.along))
-    return faces, tuple(replace(opening, wall=cast(Wall, faces[opening.wall.id])) for opening in found)
+_LIKELY, _SURE = 0.4, 0.55  # of a point, and of an opening on average
+_SMALLEST = 1.2e-3  # steradians
+_CELL, _MOST_CELLS = 0.05, 300  # metres, and along a wall
+_BEYOND = 0.35, 0.12  # metres, and a share of the distance, past a wall at which a point is in another room
+_LEAST = {"door": (0.25, 1.4), "doorway": (0.5, 1.5), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
+_AJAR = np.cos(np.radians(30))
 
 
-def _pieces(mask: Array, labels: Array, on_wall: Array, faces: tuple[Face, ...]) -> Iterator[tuple[Wall, Array]]:
-    """Each connected part of the mask with its wall. One that turns a corner, as in a bay, is parted there."""
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    for number in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _SMALLEST * mask.size) + 1:
-        part = parts == number
-        shares = np.bincount(labels[part & on_wall], minlength=len(faces)) / part.sum()
-        homes = np.flatnonzero(shares > 0.25)
-        for home in homes:
-            yield cast(Wall, faces[home]), part if len(homes) == 1 else part & (labels == home)
+@dataclass(frozen=True, eq=False)
+class FoundOpening:
+    """Attributes:
+    corners: (4, 3) in the plan frame. Those of a door that stands open are its leaf's.
+    rows: the survey's points that show it.
+    """
+
+    opening: Opening
+    corners: Array
+    rows: Array
 
 
-def _opening(
-    kind: str, wall: Wall, piece: Array, hidden: Array, parsed: Parsed, samples: Samples
-) -> Opening | None:
-    frame = samples.frame
-    start, direction = _own_plane(piece, wall, samples) if kind == "door" else (wall.start, wall.direction)
-    outward = np.array([-direction[1], direction[0]])
-    rays = samples.rays[piece]
-    points = frame.eye + rays * ((start - frame.eye[:2]) @ outward / (rays[:, :2] @ outward).clip(0.02))[:, None]
-    bottom, top = even_span(points[:, 2])
-    upper = points[:, 2] >= min(_SKIRTING, np.median(points[:, 2])) if kind == "door" else slice(None)
-    left, right = even_span((points[upper, :2] - start) @ direction)
-    rim = np.pad(~samples.solid, 2, constant_values=True)
-    rim = cv2.dilate(rim.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)[2:-2, 2:-2]
-    cropped = bool((piece & rim).any())
+def find_openings(survey: Survey, shell: Shell, floor: float) -> list[FoundOpening]:
+    """In order round the room. `floor` is the height that their own heights count from."""
+    points, walls = survey.points, [face for face in shell.faces if isinstance(face, Wall)]
+    at_wall = points.eyes + points.rays / shell.nearness[:, None]
+    ranges = np.linalg.norm(points.rays, axis=1) / shell.nearness
+    shares = {kind: points.share(kind) for kind in ("door", "window", "mirror")}
+    beyond = (shell.nearness - 1 - _BEYOND[1]) * ranges > _BEYOND[0]
+    hidden = (points.share("curtain", *CATEGORIES) > 0.5) & (shell.nearness < 1)
+    normals = np.array([plane.normal for plane in shell.planes], np.float32)[shell.met]
+    ajar = (shares["door"] > _LIKELY) & ~beyond & ((normals * points.normals).sum(1) < _AJAR)
+    leaves = list(_leaves(points, ajar, walls))
+    for _, rows in leaves:
+        shares["door"][rows], hidden[rows] = 0, True
+    # Another room's door or window is no opening of this one; a pane or a mirror may seem to be anywhere.
+    shares["doorway"] = (beyond & (shares["window"] + shares["mirror"] < 0.3)).astype(np.float32)
+    shares["door"] *= ~beyond
+    found = []
+    for wall in walls:
+        rows = np.flatnonzero(shell.met == wall.id)
+        places = np.column_stack([(at_wall[rows, :2] - wall.start) @ wall.direction, at_wall[rows, 2] - floor])
+        for kind, piece in _pieces(places, {kind: share[rows] for kind, share in shares.items()}, wall):
+            if points.weights[rows[piece]].sum() > _SMALLEST and shares[kind][rows[piece]].mean() > _SURE:
+                box = _rectangle(kind, places, piece, hidden[rows])
+                cropped = survey.leaves_the_views(at_wall[rows[piece]])
+                if box and (one := _in_wall(kind, wall, box, cropped, rows[piece], floor)):
+                    found.append(one)
+    for wall, rows in leaves:
+        found = _with_leaf(found, wall, rows, survey, floor)
+    found = [one for one in found if not any(_displaces(other.opening, one.opening) for other in found)]
+    return sorted(found, key=lambda one: (one.opening.wall.id, one.opening.along))
 
-    def shown(low: float, high: float) -> shapely.Geometry:
-        corners = [
-            [*(start + at * direction), z] for at, z in ((left, low), (right, low), (right, high), (left, high))
-        ]
-        view = field_of_view(parsed)
-        points = clipped(frame.to_camera(corners), np.cross(view, np.roll(view, -1, 0)))
-        return in_photo(parsed, polygon_of(points / points[:, 2:].clip(1e-9)))
 
+def less_openings(wall: Wall, openings: list[Opening]) -> Wall:
+    """The wall with its openings taken off its paintable area."""
+    holes = [_elevation(opening) for opening in openings if opening.wall.id == wall.id]
+    return replace(wall, paintable_area=wall.outline.difference(shapely.union_all(holes)).area) if holes else wall
+
+
+def _elevation(opening: Opening) -> shapely.Polygon:
+    return shapely.box(opening.along, opening.sill, opening.along + opening.width, opening.sill + opening.height)
+
+
+def _pieces(places: Array, shares: dict[str, Array], wall: Wall) -> Iterator[tuple[str, Array]]:
+    """Each connected region of one kind on a wall: the kind, and which of the wall's points lie in it."""
+    if not (kinds := [kind for kind, share in shares.items() if (share > _LIKELY).sum() > 3]):
+        return
+    span = np.ptp(places, axis=0)
+    cells = ((places - places.min(0)) / max(_CELL, wall.length / _MOST_CELLS, span.max() / _MOST_CELLS)).astype(
+        int
+    )
+    shape = cells.max(0) + 1
+    flat = cells[:, 0] * shape[1] + cells[:, 1]
+    counts = np.bincount(flat, minlength=shape.prod())
+    nearest = nearest_filled(np.arange(counts.size).reshape(shape), counts.reshape(shape) == 0)
+    for kind in kinds:
+        mask = (np.bincount(flat, shares[kind], counts.size) > _LIKELY * counts)[nearest]
+        count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+        owners = parts.ravel()[flat] * (shares[kind] > _LIKELY)
+        for number in np.flatnonzero(np.bincount(owners, minlength=count)[1:] > 3) + 1:
+            yield kind, owners == number
+
+
+def _rectangle(kind: str, places: Array, piece: Array, hidden: Array) -> tuple[float, float, float, float] | None:
+    """Its left, bottom, right and top. A doorway must fill it down to the floor, as a hatch does not."""
+    (left, right), (bottom, top) = even_span(places[piece, 0]), even_span(places[piece, 1])
     if kind in ("door", "doorway"):
-        below = filled(shown(0, max(bottom, 0.01)), parsed.size, samples.size)
-        if kind == "doorway" and bottom > 0.5 and (below & ~hidden).sum() > 0.4 * below.sum():
-            return None  # a hatch, or the view over a half wall
         bottom = 0.0
-    bottom = max(bottom, 0.0)
+        within = (places[:, 0] > left) & (places[:, 0] < right) & (places[:, 1] < top) & ~hidden
+        low = within & (places[:, 1] < 0.5)
+        if kind == "doorway" and (piece.sum() < 0.5 * within.sum() or (low & piece).sum() < 0.3 * low.sum()):
+            return None
+    return left, max(bottom, 0.0), right, top
+
+
+def _in_wall(
+    kind: str, wall: Wall, box: tuple[float, float, float, float], cropped: bool, rows: Array, floor: float
+) -> FoundOpening | None:
+    left, bottom, right, top = box
+    # It may go on behind the nearer wall that hides its own wall's end.
+    cropped |= (left < _CELL and not wall.start_is_corner) or (
+        right > wall.length - _CELL and not wall.end_is_corner
+    )
+    left, right = max(left, 0), min(right, wall.length)
     if right - left < _LEAST[kind][0] or top - bottom < _LEAST[kind][1] * (0.6 if cropped else 1):
         return None
-    polygon = shown(bottom, top)
-    inside = filled(polygon, parsed.size, samples.size)
-    fit = (inside & piece).sum() / max(1, ((inside & ~hidden) | piece).sum())
-    if kind == "doorway" and fit < 0.5:
-        return None
-    if fit < _RECTANGULAR and kind != "doorway":  # arched, round, or not where its wall is
-        polygon = traced(piece | (inside & hidden), parsed.size)
-    along = left
-    if not np.array_equal(direction, wall.direction):
-        ends = start + np.outer([left, right], direction) - wall.start
-        along = min(ends, key=lambda end: abs(end @ (-wall.direction[1], wall.direction[0]))) @ wall.direction
-    else:
-        left, right = max(left, 0), min(right, wall.length)
-        along = left
-    width = min(right - left, wall.length)
-    if width < _LEAST[kind][0] or polygon.is_empty:
-        return None
+    sizes = map(float, (right - left, top - bottom, bottom, left))
+    opening = Opening(kind, wall, shapely.Polygon(), *sizes, bool(cropped))  # type: ignore[call-arg, arg-type]
+    ends = wall.start + np.outer([left, right], wall.direction)
+    return FoundOpening(opening, _corners(ends, floor + bottom, floor + top), rows)
+
+
+def _corners(ends: Array, bottom: float, top: float) -> Array:
+    return np.column_stack([ends[[0, 1, 1, 0]], [bottom, bottom, top, top]])
+
+
+def _leaves(points: Points, ajar: Array, walls: list[Wall]) -> Iterator[tuple[Wall, Array]]:
+    """Each surface that is a door standing open, with the wall nearest to it."""
+    lines = [shapely.LineString([wall.start, wall.end]) for wall in walls]
+    for surface in np.unique(points.surfaces[ajar]) if walls else ():
+        rows = np.flatnonzero((points.surfaces == surface) & (points.share("door") > _LIKELY))
+        if ajar[rows].mean() > 0.5 and points.weights[rows].sum() > 2 * _SMALLEST:
+            ends = _leaf_ends(points[rows])
+            run = unit(ends[1] - ends[0])
+            # Its hinge is on a wall that it stands out from, and not on the one that it rests against.
+            along = np.array([abs(wall.direction @ run) > _AJAR for wall in walls])
+            yield walls[(shapely.distance(shapely.multipoints(ends), lines) + 0.6 * along).argmin()], rows
+
+
+def _leaf_ends(leaf: Points) -> Array:
+    normal = unit(np.median(leaf.normals[:, :2], 0).astype(float) + 1e-9)
+    run, middle = np.array([-normal[1], normal[0]]), np.median(leaf.places[:, :2], 0)
+    return middle + np.outer(even_span((leaf.places[:, :2] - middle) @ run), run)
+
+
+def _with_leaf(
+    found: list[FoundOpening], wall: Wall, rows: Array, survey: Survey, floor: float
+) -> list[FoundOpening]:
+    """A door that stands open fills the doorway at its hinge; with none in sight, it is measured itself."""
+    leaf = survey.points[rows]
+    ends, top = _leaf_ends(leaf), even_span(leaf.places[:, 2])[1]
+    corners, width = _corners(ends, floor, top), float(np.linalg.norm(ends[1] - ends[0]))
+    gaps = [shapely.distance(shapely.multipoints(ends), shapely.LineString(one.corners[:2, :2])) for one in found]
+    doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind == "doorway" and gap < 0.35]
+    if doorways:
+        doorway = found[number := min(doorways)[1]]
+        door = FoundOpening(replace(doorway.opening, kind="door"), corners, rows)
+        return [*found[:number], door, *found[number + 1 :]]
+    cropped, width = survey.leaves_the_views(leaf.places), min(width, wall.length)
+    if width < _LEAST["door"][0] or top - floor < _LEAST["door"][1] * (0.6 if cropped else 1):
+        return found
+    inward = np.array([wall.direction[1], -wall.direction[0]])
+    hinge, free = sorted(ends - wall.start, key=lambda end: abs(end @ inward))
+    # A leaf opens by a right angle or less, so its doorway lies on the side that it leans to.
+    along = hinge @ wall.direction - width * ((free - hinge) @ wall.direction < 0)
     along = float(np.clip(along, 0, wall.length - width))
-    return Opening(kind, wall, polygon, float(width), float(top - bottom), float(bottom), along, cropped)
+    opening = Opening("door", wall, shapely.Polygon(), width, float(top - floor), 0.0, along, cropped)
+    return [*found, FoundOpening(opening, corners, rows)]
 
 
 def _displaces(larger: Opening, smaller: Opening) -> bool:
-    """Whether one is only a scrap within the other, such as a pane in a door or a door seen through a doorway."""
-    shared = larger.polygon.envelope.intersection(smaller.polygon).area
-    return larger.wall is smaller.wall and smaller.polygon.area < min(0.4 * larger.polygon.area, shared / 0.7)
-
-
-def _own_plane(piece: Array, wall: Wall, samples: Samples) -> tuple[Array, Array]:
-    """A point and the direction, on the plan, of a door that stands open; those of its wall if it is shut."""
-    inward = unit(np.median(samples.normals[piece][:, :2], 0).astype(float))
-    direction = np.array([-inward[1], inward[0]])
-    if direction @ wall.direction > np.cos(np.radians(25)) or not inward.any():
-        return wall.start, wall.direction
-    return np.median(samples.points[piece][:, :2], 0), direction
-
-
-def _less_openings(wall: Wall, openings: list[Opening]) -> Wall:
-    holes = [
-        shapely.box(o.along, o.sill, o.along + o.width, o.sill + o.height) for o in openings if o.wall is wall
-    ]
-    return replace(wall, paintable_area=wall.outline.difference(shapely.union_all(holes)).area) if holes else wall
+    """Whether one is only a scrap within the other, such as a pane in a door or a door in a doorway."""
+    big, small = _elevation(larger), _elevation(smaller)
+    within = larger.wall is smaller.wall and big.intersection(small).area > 0.7 * small.area
+    return within and small.area < (1 if larger.kind == smaller.kind else 0.5) * big.area

@@ -65,8 +65,3 @@ def in_photo(parsed: Parsed, straight: shapely.Geometry) -> shapely.Geometry:
         straight = shapely.segmentize(straight, 0.03)
     bent = shapely.transform(straight, lambda xy: parsed.camera.pixels(homogeneous(xy)))
     return areal(areal(bent).intersection(frame_of(parsed.size)))
-
-
-def outline_rays(parsed: Parsed, polygon: shapely.Geometry) -> Array:
-    """(n, 3) rays, in the camera frame, along the outline of a region of the photo."""
-    return parsed.camera.rays(shapely.get_coordinates(shapely.segmentize(polygon, max(parsed.size) / 30)))

@@ -12,6 +12,8 @@ import shapely
 from sceneparse.core.geometry import Array
 from sceneparse.core.records import Role
 
+AT_LEAST = "\N{GREATER-THAN OR EQUAL TO} "  # before the size of what goes on unseen
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -102,7 +104,7 @@ class Opening:
         width, height: metres.
         sill: metres from the floor to its lower edge.
         along: metres from the wall's `start` to its left edge.
-        cropped: true if it leaves the photo, and so is larger than stated.
+        cropped: true if it leaves the photo or passes behind a nearer wall, and so is larger than stated.
 
     Example:
         >>> all(opening.wall in scene.room.walls for opening in scene.room.openings)
@@ -119,7 +121,8 @@ class Opening:
     cropped: bool
 
     def __repr__(self) -> str:
-        return f"<Opening: {self.kind}, {self.width:.2f} x {self.height:.2f} m, on the {self.wall.name}>"
+        size = f"{AT_LEAST * self.cropped}{self.width:.2f} x {self.height:.2f} m"
+        return f"<Opening: {self.kind}, {size}, on the {self.wall.name}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,11 +174,12 @@ class SceneObject:
         category: "bed", "sofa", "chair", "table", "cabinet", "shelves", "fridge", "television",
             "toilet", "sink", "bathtub", "lamp", "person" or "other".
         name: the category, numbered if the room has several.
-        surfaces: ids of the surfaces that mostly show it. Empty for a thing too thin to have one.
+        surfaces: ids of the surfaces that it is made of; never empty.
         polygon: its outline in pixels; it may have several parts.
         box: its extent in the room frame, hidden sides included.
-        footprint: the box's shadow on the plan.
+        footprint: the box's shadow on the plan, less the corner that an L-shaped thing leaves free.
         support: the id of the surface that it stands on or hangs from, or None if that is not in view.
+        cropped: true if it leaves the photo, and so may be larger than its box.
 
     Example:
         >>> thing = scene.objects[0]
@@ -191,6 +195,8 @@ class SceneObject:
     box: Box
     footprint: shapely.Polygon
     support: int | None
+    cropped: bool = False
 
     def __repr__(self) -> str:
-        return "<SceneObject {}: {}, {:.2f} x {:.2f} x {:.2f} m>".format(self.id, self.name, *self.box.size)
+        size = "{:.2f} x {:.2f} x {:.2f} m".format(*self.box.size)
+        return f"<SceneObject {self.id}: {self.name}, {AT_LEAST * self.cropped}{size}>"

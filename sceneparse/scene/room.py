@@ -4,23 +4,26 @@ from functools import cached_property
 
 import shapely
 
+from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array
+from sceneparse.export.dxf import to_dxf
 from sceneparse.export.plan import floor_plan
-from sceneparse.room.analysis import Analysis
-from sceneparse.room.faces import face_map
+from sceneparse.room.interior import Interior
+from sceneparse.room.photo import PhotoInterior, face_map
 from sceneparse.room.records import Face, Opening, Wall
 
 
 class Room:
-    """The floor, ceilings and walls as if the room were empty, as far as the photo looks.
+    """The floor, ceilings and walls as if the room were empty, as far as the photo or the scan looks.
 
     Shapes on the plan are in metres, on the axes of `scene.homography(scene.floor)`: u is the room
-    frame's x and v its -z, and the camera stands at the origin. A notebook shows the floor plan.
+    frame's x and v its -z, and the camera stands at the origin. In a scan they are its own frame's x
+    and -z, a face's plane is in that frame, and polygons in pixels are empty. A notebook shows the floor plan.
 
     Attributes:
         faces: the floor, the ceilings, then the walls; a face's index is its `id`.
-        walls: the wall faces, from left to right.
-        openings: doors, doorways, windows and mirrors, from left to right.
+        walls: the wall faces, from left to right, which is clockwise round the room.
+        openings: doors, doorways, windows and mirrors, in the same order.
         height: metres from the floor to the ceiling's highest point in view; None unless both are seen.
 
     Example:
@@ -29,18 +32,18 @@ class Room:
         ('floor', True)
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis = analysis
-        self.faces: tuple[Face, ...] = analysis.faces
-        self.walls: tuple[Wall, ...] = analysis.walls
-        self.openings: tuple[Opening, ...] = analysis.openings
-        self.height: float | None = analysis.height
+    def __init__(self, interior: Interior) -> None:
+        self._interior = interior
+        self.faces: tuple[Face, ...] = interior.faces
+        self.walls: tuple[Wall, ...] = interior.walls
+        self.openings: tuple[Opening, ...] = interior.openings
+        self.height: float | None = interior.height
 
     def __repr__(self) -> str:
         return f"<Room: {len(self.walls)} walls, {len(self.openings)} openings, {self.floor.area:.1f} m² of floor>"
 
     def __reduce__(self) -> tuple:
-        return Room, (self._analysis,)
+        return Room, (self._interior,)
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
@@ -53,7 +56,9 @@ class Room:
             >>> scene.room.labels.shape == scene.labels.shape
             True
         """
-        size = self._analysis.parsed.size
+        if not isinstance(self._interior, PhotoInterior):
+            raise InputError("a scan has no one photo to label; read `labels` from the room of one frame's scene")
+        size = self._interior.parsed.size
         return face_map(self.faces, size, size)
 
     @property
@@ -66,7 +71,7 @@ class Room:
             >>> scene.room.floor.area > scene.floor.area
             True
         """
-        return self._analysis.extent if self._analysis.parsed.floor else shapely.Polygon()
+        return self._interior.extent if self._interior.has_floor else shapely.Polygon()
 
     @property
     def free_floor(self) -> shapely.Geometry:
@@ -78,7 +83,7 @@ class Room:
             >>> scene.room.floor.buffer(1e-6).contains(scene.room.free_floor)
             True
         """
-        return self._analysis.free_floor
+        return self._interior.free_floor
 
     def to_svg(self) -> str:
         """The floor plan as SVG text: walls with their lengths, openings, footprints and the camera.
@@ -89,4 +94,15 @@ class Room:
             >>> scene.room.to_svg()[:4]
             '<svg'
         """
-        return floor_plan(self._analysis)
+        return floor_plan(self._interior)
+
+    def to_dxf(self) -> str:
+        """The floor plan as the text of a DXF file (R2010), in metres. It needs the extra "dxf".
+
+        Its layers are FLOOR, WALLS, UNSEEN, DOORS, WINDOWS, MIRRORS, FURNITURE, DIMENSIONS and TEXT.
+
+        Example:
+            >>> "WALLS" in scene.room.to_dxf()
+            True
+        """
+        return to_dxf(self._interior)

@@ -23,9 +23,9 @@ from sceneparse.core.settings import positive
 from sceneparse.export import overlay, scene_file
 from sceneparse.export.graphml import to_graphml
 from sceneparse.photo import ImageInput, Photo, read_photo
-from sceneparse.room.analysis import Analysis
+from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import SceneObject
-from sceneparse.room.scale import with_known_scale
+from sceneparse.room.rescaling import rescaled
 from sceneparse.scene import flattening
 from sceneparse.scene.graph import surface_graph
 from sceneparse.scene.masks import Masks
@@ -45,6 +45,8 @@ _RECOMPUTED = (
     "confidence",
     "evidence",
     "room",
+    "_interior",
+    "graph",
     "_masks",
 )  # too large to pickle
 
@@ -73,7 +75,6 @@ class Scene:
 
     def __init__(self, parsed: Parsed, photo: Photo | None = None, cells: nx.Graph | None = None) -> None:
         self._parsed, self._photo, self.cells = parsed, photo, cells
-        self._analysis = Analysis(parsed)
         self.camera: Camera = parsed.camera
         self.size: tuple[int, int] = parsed.size
         self.reliability: float = parsed.reliability
@@ -103,7 +104,7 @@ class Scene:
             >>> scene.surfaces[scene.floor.id].name
             'floor'
         """
-        return self._analysis.surfaces
+        return self._interior.surfaces
 
     @property
     def floor(self) -> Surface | None:
@@ -119,7 +120,8 @@ class Scene:
     def graph(self) -> nx.Graph:
         """The surface graph: a node for each surface, and an edge for each two that border in the photo.
 
-        A node is a surface's id, and carries that `Surface`'s fields. An edge carries `borders` (a tuple of
+        A node is a surface's id, and carries that `Surface`'s fields and `openings`: the index in
+        `room.openings` of each that lies in it. An edge carries `borders` (a tuple of
         `Border`, longest first), `touches` (some border is not an occlusion) and the longest one's `kind`.
 
         Example:
@@ -128,7 +130,7 @@ class Scene:
             >>> "concave" in {edge["kind"] for edge in scene.graph[scene.floor.id].values()}
             True
         """
-        return surface_graph(self.surfaces, self._parsed.borders)
+        return surface_graph(self.surfaces, self._parsed.borders, self._interior.reading)
 
     @cached_property
     def room(self) -> Room:
@@ -138,7 +140,7 @@ class Scene:
             >>> scene.room.walls[0].length > 0
             True
         """
-        return Room(self._analysis)
+        return Room(self._interior)
 
     @property
     def objects(self) -> tuple[SceneObject, ...]:
@@ -148,7 +150,7 @@ class Scene:
             >>> any(thing.support == scene.floor.id for thing in scene.objects)
             True
         """
-        return self._analysis.objects
+        return self._interior.objects
 
     @cached_property
     def image(self) -> Array | None:
@@ -381,7 +383,10 @@ class Scene:
         cells = None if self.cells is None else self.cells.copy()
         if cells is not None:  # so that decoding them again keeps this scale
             cells.graph["rescaling"] = cells.graph.get("rescaling", 1) * factor
-        return Scene(with_known_scale(self._parsed, factor), self._photo, cells)
+        scene = Scene(rescaled(self._parsed, factor), self._photo, cells)
+        if "_interior" in vars(self):
+            scene._interior = PhotoInterior(scene._parsed, self._interior.reading)
+        return scene
 
     def draw(self, longest: int = overlay.LONGEST_SIDE) -> Image.Image:
         """The photo with its surfaces tinted and named, its borders marked by kind, and a legend.
@@ -415,7 +420,7 @@ class Scene:
         """
         from sceneparse.export.diagram import to_diagram
 
-        return to_diagram(self._named, self._analysis.instances.names, pinned)
+        return to_diagram(self._named, [thing.name for thing in self.objects], pinned)
 
     def to_mesh(self, complete: bool = False) -> trimesh.Scene:
         """A textured mesh in the room frame, with the photo's camera and a node such as "0_wall" for each surface.
@@ -436,7 +441,7 @@ class Scene:
 
         photo = self._pixels(TEXTURE_SIDE) if self._photo else None
         if complete:
-            return complete_mesh(self._analysis, photo)
+            return complete_mesh(self._interior, photo)
         return to_mesh(self._parsed, photo, self._parsed.solid_surfaces)
 
     def to_point_cloud(self, longest: int = 1024) -> trimesh.PointCloud:
@@ -457,7 +462,7 @@ class Scene:
         from sceneparse.export.point_cloud import to_point_cloud
 
         size = fit_within(self.size, int(positive("longest", longest)))
-        return to_point_cloud(self._analysis, size, self._pixels(max(size)) if self._photo else None)
+        return to_point_cloud(self._interior, size, self._pixels(max(size)) if self._photo else None)
 
     def to_html(self, title: str = "Scene") -> str:
         """One web page that works offline, with the photo, the 3D model, the floor plan and the graph.
@@ -474,7 +479,7 @@ class Scene:
         """
         from sceneparse.export.page.scene_page import PHOTO_SIDE, scene_page
 
-        return scene_page(self._analysis, self._pixels(PHOTO_SIDE) if self._photo else None, title)
+        return scene_page(self._interior, self._pixels(PHOTO_SIDE) if self._photo else None, title)
 
     def to_graphml(self) -> str:
         """`graph` as GraphML text, with polygons as WKT and borders as JSON.
@@ -508,6 +513,10 @@ class Scene:
             True
         """
         write_file(path, self.to_json())
+
+    @cached_property
+    def _interior(self) -> PhotoInterior:
+        return PhotoInterior(self._parsed)
 
     @cached_property
     def _masks(self) -> Masks:

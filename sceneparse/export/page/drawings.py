@@ -15,7 +15,7 @@ from sceneparse.export.page.document import Markup
 from sceneparse.export.page.items import owner_of
 from sceneparse.export.plan import plan_sheet
 from sceneparse.export.style import INKS, tints
-from sceneparse.room.analysis import Analysis
+from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import Wall
 
 _TOLERANCE = 1 / 3000  # of the photo's longer side: less than a pixel on any screen that shows it whole
@@ -82,9 +82,9 @@ def graph_drawing(parsed: Parsed, objects: tuple[str, ...]) -> Markup:
     return _markup(_without_tooltips(root))
 
 
-def plan_drawing(room: Analysis) -> Markup:
+def plan_drawing(room: PhotoInterior) -> Markup:
     """The floor plan under unpainted shapes that light up. `data-scale` is its units to a metre."""
-    sheet, frame = plan_sheet(room), room.samples.frame
+    sheet, frame = plan_sheet(room), room.frame
     paper, reach = shapely.box(*np.concatenate(sheet.bounds)), 2 / sheet.scale
 
     def add(key: str, shape: shapely.Geometry, kind: str = "spot") -> None:

@@ -13,7 +13,7 @@ from sceneparse.core.dense import points_on
 from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Surface
-from sceneparse.room.analysis import Analysis
+from sceneparse.room.photo import PhotoInterior
 
 _RAYS, _DEPTHS = 49, 40  # the most samples along a side of the photo, and of a surface that is not planar
 _STEPS = 65535
@@ -24,9 +24,9 @@ def jpeg_url(picture: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
 
 
-def ruler_data(room: Analysis) -> dict[str, Any]:
+def ruler_data(room: PhotoInterior) -> dict[str, Any]:
     """Rays and inverse depths on lattices. Interpolating them spares the script every lens model."""
-    parsed, frame = room.parsed, room.samples.frame
+    parsed, frame = room.parsed, room.frame
     bounds = -0.5, -0.5, parsed.size[0] - 0.5, parsed.size[1] - 0.5
     rays = parsed.camera.rays(_lattice(bounds, 2 if parsed.camera.distortion is None else _RAYS))
     return {

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import shapely
 
 from sceneparse.core.records import Border, Kind, Role, Surface
-from sceneparse.room.analysis import Analysis
-from sceneparse.room.records import Face, Opening, SceneObject, Wall
+from sceneparse.room.photo import PhotoInterior
+from sceneparse.room.records import AT_LEAST, Face, Opening, SceneObject, Wall
 
-_AT_LEAST = "\N{GREATER-THAN OR EQUAL TO} "
 _FOLDS = {Kind.CONVEX: "outer corner", Kind.CONCAVE: "inner corner", Kind.SMOOTH: "flush"}
 
 
@@ -27,7 +26,7 @@ class Item:
     neighbours: dict[str, str]  # where each lies, by key
 
 
-def items_of(room: Analysis) -> list[Item]:
+def items_of(room: PhotoInterior) -> list[Item]:
     """The faces, the openings, the objects, and the surfaces other than margins."""
     return [
         *(_face(face, room) for face in room.faces),
@@ -37,14 +36,14 @@ def items_of(room: Analysis) -> list[Item]:
     ]
 
 
-def owner_of(surface: Surface, room: Analysis) -> str | None:
+def owner_of(surface: Surface, room: PhotoInterior) -> str | None:
     """The key of the object or face that a surface is part of."""
     if surface.object is not None:
         return f"o{surface.object}"
     return next((f"f{face.id}" for face in room.faces if surface.id in face.surfaces), None)
 
 
-def _surface(surface: Surface, room: Analysis) -> Item:
+def _surface(surface: Surface, room: PhotoInterior) -> Item:
     shape = ("Faces", str(surface.facing)) if surface.planar else ("Shape", "not flat")
     facts = [("Visible area", _area(surface.area)), shape, ("Confidence", f"{100 * surface.confidence:.0f} %")]
     neighbours = {f"s{other}": words for other, words in _bordering([surface.id], room)}
@@ -53,21 +52,22 @@ def _surface(surface: Surface, room: Analysis) -> Item:
     return Item(f"s{surface.id}", name, _area(surface.area), facts, surface.polygon, related, neighbours)
 
 
-def _object(thing: SceneObject, room: Analysis) -> Item:
+def _object(thing: SceneObject, room: PhotoInterior) -> Item:
     (width, length), height = sorted(thing.box.size[::2]), thing.box.size[1]
-    facts = [("Length", f"{length:.2f} m"), ("Width", f"{width:.2f} m"), ("Height", f"{height:.2f} m")]
+    more, lengths = AT_LEAST * thing.cropped, {"Length": length, "Width": width, "Height": height}
+    facts = [(name, f"{more}{metres:.2f} m") for name, metres in lengths.items()]
     neighbours = _owners_beside(thing.surfaces, room)
     if thing.support is not None:
         neighbours[owner_of(room.surfaces[thing.support], room) or f"s{thing.support}"] = "supports it"
-    size, related = _sides(length, width, height), [f"s{number}" for number in thing.surfaces]
+    size, related = more + _sides(length, width, height), [f"s{number}" for number in thing.surfaces]
     return Item(f"o{thing.id}", thing.name, size, facts, thing.polygon, related, neighbours)
 
 
-def _face(face: Face, room: Analysis) -> Item:
+def _face(face: Face, room: PhotoInterior) -> Item:
     seen = [room.surfaces[number] for number in face.surfaces]
     facts = [("Visible area", size := _area(sum(surface.area for surface in seen)))]
     if isinstance(face, Wall):
-        more = "" if face.start_is_corner and face.end_is_corner else _AT_LEAST
+        more = "" if face.start_is_corner and face.end_is_corner else AT_LEAST
         size = f"{more}{face.length:.1f} m"
         facts = [("Length", size), ("To paint", more + _area(face.paintable_area)), *facts]
     elif face.role == Role.FLOOR and room.parsed.floor:
@@ -81,20 +81,21 @@ def _face(face: Face, room: Analysis) -> Item:
 
 
 def _opening(opening: Opening, number: int) -> Item:
-    lengths = {"Width": opening.width, "Height": opening.height, "Above the floor": opening.sill}
-    facts = [(name, f"{metres:.2f} m") for name, metres in lengths.items()]
-    size = _AT_LEAST * opening.cropped + _sides(opening.width, opening.height)
+    more, lengths = AT_LEAST * opening.cropped, {"Width": opening.width, "Height": opening.height}
+    facts = [(name, f"{more}{metres:.2f} m") for name, metres in lengths.items()]
+    facts.append(("Above the floor", f"{opening.sill:.2f} m"))
+    size = more + _sides(opening.width, opening.height)
     return Item(f"w{number}", opening.kind, size, facts, opening.polygon, [], {f"f{opening.wall.id}": "holds it"})
 
 
-def _owners_beside(members: Iterable[int], room: Analysis) -> dict[str, str]:
+def _owners_beside(members: Iterable[int], room: PhotoInterior) -> dict[str, str]:
     found: dict[str, str] = {}
     for other, words in _bordering(members, room):
         found.setdefault(owner_of(room.surfaces[other], room) or f"s{other}", words)
     return found
 
 
-def _bordering(members: Iterable[int], room: Analysis) -> Iterator[tuple[int, str]]:
+def _bordering(members: Iterable[int], room: PhotoInterior) -> Iterator[tuple[int, str]]:
     """Each surface that borders on `members`, and how; the longest border first."""
     own = set(members)
     for pair, borders in sorted(room.parsed.borders.items(), key=lambda item: -item[1][0].line.length):

@@ -11,14 +11,14 @@ from sceneparse.export.page.document import Markup, each, filled, resource, scri
 from sceneparse.export.page.drawings import graph_drawing, path_data, photo_drawing, plan_drawing
 from sceneparse.export.page.geometry import jpeg_url, model_data, ruler_data
 from sceneparse.export.page.items import Item, items_of
-from sceneparse.room.analysis import Analysis
+from sceneparse.room.photo import PhotoInterior
 
 PHOTO_SIDE = 1600
 _SCRIPTS = "ruler.js", "model.js", "page.js"
 _LISTS = {"Room": "fw", "Objects": "o", "Surfaces": "s"}  # by the first letter of a key
 
 
-def scene_page(room: Analysis, photo: Array | None, title: str) -> str:
+def scene_page(room: PhotoInterior, photo: Array | None, title: str) -> str:
     """HTML text. `photo` may be a shrunken copy; without one, the surfaces are plain colours."""
     parsed, items = replace(room.parsed, surfaces=room.surfaces), items_of(room)
     data = {
@@ -34,7 +34,7 @@ def scene_page(room: Analysis, photo: Array | None, title: str) -> str:
         doubts=each('<p class="doubt">$words</p>', parsed.doubts),
         photo=photo_drawing(parsed, None if photo is None else jpeg_url(Image.fromarray(photo))),
         plan=plan_drawing(room),
-        graph=graph_drawing(parsed, tuple(room.instances.names)),
+        graph=graph_drawing(parsed, tuple(thing.name for thing in room.objects)),
         lists=Markup(
             "".join(_list(name, [i for i in items if i.key[0] in kinds]) for name, kinds in _LISTS.items())
         ),
@@ -44,7 +44,7 @@ def scene_page(room: Analysis, photo: Array | None, title: str) -> str:
     return str(page)
 
 
-def _figures(room: Analysis) -> list[str]:
+def _figures(room: PhotoInterior) -> list[str]:
     figures = [f"{room.extent.area:.1f} m² of floor in view"] if room.parsed.floor else []
     figures += [f"ceiling {room.height:.1f} m"] if room.height else []
     if room.parsed.reliability < DOUBTFUL:
