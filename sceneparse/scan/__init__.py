@@ -1,0 +1,1 @@
+"""Several scenes' surface graphs and their poses, fused into one surface graph."""
