@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
@@ -25,14 +25,21 @@ from sceneparse.intake.reliability import judged
 from sceneparse.intake.restoring import restored
 from sceneparse.intake.view import PinholeView, pinhole_view
 from sceneparse.photo import ImageInput, Photo, read_photo
-from sceneparse.room.scale import with_estimated_scale, with_known_scale
+from sceneparse.room.scale import (
+    Priors,
+    scale_priors,
+    with_camera_height,
+    with_estimated_scale,
+    with_known_scale,
+    with_room_checked,
+    without_floor,
+)
 from sceneparse.scene import Scene
 from sceneparse.solver.solving import solve
 from sceneparse.surfaces.decoding import decode_cells
 
 SOURCES = ("network", "primitives")
 _MOST_POINTS = 30
-_NO_FLOOR = "No floor is in view, so the camera's height could not set the scale. Rescale it by a known length."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +51,8 @@ class Origin:
     camera_height: float | None = None
     sparse_depth: Array | None = None  # rows of column, row and metres
     own_evidence: bool = False  # whose metres are the caller's
+    scale_priors: Priors | None = None
+    check_scale: bool = False
 
 
 def parse(
@@ -73,7 +82,7 @@ def parse(
         distortion: OpenCV's coefficients, or a `Distortion`. By default it is estimated where lines
             clearly bend; all zeros say that there is none.
         up: the direction against gravity in its camera frame (x right, y down, z forward), of any length.
-        camera_height: metres above the floor. It sets the scale, if the floor is in view.
+        camera_height: metres above the floor. It sets the scale, if more than a sliver of floor is in view.
         depth: measured z in metres, registered to the photo, at any resolution; 0, NaN or infinite
             where missing. A path is read by `read_depth`. If it covers under 5 % of the photo,
             it only corrects the predicted depth.
@@ -116,7 +125,8 @@ def parse_photo(
         view = pinhole_view(photo, known, evidence, trained, settings, DETAILS[detail])
         sparse = None if known.depth is None or view.evidence.measured is not None else known.depth
         points = None if sparse is None else _sparse_depth(sparse, photo.size)
-        origin = Origin(photo, view, known.camera_height, points, callable(evidence))
+        own, priors = callable(evidence), dict(scale_priors(trained))
+        origin = Origin(photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own)
         published = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
         cells = cells_of(origin, trained, settings, published)
         solve(cells, settings=settings)
@@ -147,7 +157,7 @@ def decode(cells: nx.Graph) -> Scene:
     origin: Origin = cells.graph["origin"]
     framing = origin.view.framing
     parsed = decode_cells(cells if framing.is_plain else CellGraph(cells).transformed(framing.to_view))
-    parsed = restored(judged(_in_metres(parsed, origin), origin.view), framing)
+    parsed = restored(_in_metres(judged(parsed, origin.view), origin), framing)
     factor = cells.graph.get("rescaling")
     return Scene(with_known_scale(parsed, factor) if factor else parsed, origin.photo, cells)
 
@@ -164,15 +174,19 @@ def cells_of(origin: Origin, model: Model, settings: Settings, published: bool) 
 
 def _in_metres(parsed: Parsed, origin: Origin) -> Parsed:
     """At the scale of the best thing known: the camera's height, a sensor's points, or things of a usual size."""
+    priors, check = origin.scale_priors or scale_priors(), origin.check_scale
     if origin.camera_height and parsed.floor:
-        return with_known_scale(parsed, origin.camera_height / parsed.camera.height)
-    if origin.camera_height and parsed.evidence.measured is None:
-        parsed = replace(parsed, doubts=(*parsed.doubts, _NO_FLOOR))
+        return with_camera_height(parsed, origin.camera_height, priors, check, origin.sparse_depth is not None)
     if origin.sparse_depth is not None:
         pixels, metres = origin.view.framing.to_view(origin.sparse_depth[:, :2]), origin.sparse_depth[:, 2]
         depths = [points_on(parsed, surface_under(parsed, *pixel), pixel)[2] for pixel in pixels]
-        return with_known_scale(parsed, float(np.median(metres / np.maximum(depths, 1e-3))))
-    return parsed if origin.own_evidence and parsed.evidence.measured is None else with_estimated_scale(parsed)
+        factor, error = np.median(metres / np.maximum(depths, 1e-3)), priors["shape"][0] / np.sqrt(len(metres))
+        parsed = with_known_scale(parsed, float(factor), priors, error, check=False)
+    elif not origin.own_evidence or parsed.evidence.measured is not None:
+        parsed = with_estimated_scale(parsed, priors)
+    if origin.camera_height and parsed.evidence.measured is None:
+        return without_floor(parsed)
+    return with_room_checked(parsed) if check else parsed
 
 
 def _sparse_depth(metres: Array, photo: Size) -> Array:

@@ -1,4 +1,5 @@
 import io
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from rooms import CORNER_POSE, bare_room, box, show, with_solids
 import sceneparse
 from sceneparse.camera.axes import room_axes
 from sceneparse.core.geometry import centred_intrinsics
+from sceneparse.evidence.network import NetworkSource
 
 
 def axis_error(scene, shown):
@@ -65,6 +67,33 @@ def test_exif_is_used_for_a_resized_copy(room):
 @pytest.mark.parametrize(("millimetres", "stated_size"), [(23, (6000, 4000)), (13, (4000, 3000))])
 def test_exif_left_over_from_a_crop_is_not(room, millimetres, stated_size):
     assert sceneparse.parse(tagged(room.image, millimetres, stated_size)).camera.source == "estimated"
+
+
+@pytest.mark.parametrize("millimetres", [55, 90, 140])
+def test_a_tag_that_is_far_too_long_is_overruled(room, millimetres):
+    scene = sceneparse.parse(tagged(room.image, millimetres, (480, 360)))
+    assert scene.camera.source == "estimated" and not scene.doubts
+    assert scene.camera.K[0, 0] == pytest.approx(room.K[0, 0], rel=0.05)
+
+
+def test_most_corner_crops_keep_their_focal_length_or_are_doubted(room):
+    corners = product((np.s_[:250], np.s_[-250:]), (np.s_[:336], np.s_[-336:]))
+    scenes = [sceneparse.parse(room.image[corner]) for corner in corners]
+    kept = [abs(s.camera.K[0, 0] / room.K[0, 0] - 1) < 0.15 or "cropped" in "".join(s.doubts) for s in scenes]
+    assert sum(kept) >= 3
+
+
+def test_an_unchecked_camera_is_taken_as_it_is_with_one_run_of_the_head(room, monkeypatch):
+    monkeypatch.setattr(NetworkSource, "guess", None)
+    unchecked = {"distortion": [0] * 4, "settings": sceneparse.Settings(check_inputs=False)}
+    scene = sceneparse.parse(room.image, fov=26, up=(0, -1, 0), camera_height=150, **unchecked)
+    assert scene.camera.fov(480) == pytest.approx(26) and scene.camera.axes[1] == pytest.approx([0, -1, 0])
+    assert not any(word in doubt for doubt in scene.doubts for word in ("lens", "`up`", "scale"))
+
+
+def test_an_honest_camera_needs_no_estimate_of_the_lens(room, monkeypatch):
+    monkeypatch.setattr("sceneparse.intake.trials.fit_lens", None)
+    assert not sceneparse.parse(room.image, intrinsics=room.K, up=room.pose[1, :3], camera_height=1.5).doubts
 
 
 @pytest.mark.parametrize("millimetres", [23, 12])

@@ -1,19 +1,25 @@
 """Input that the photo contradicts is refused, and a picture that is not one room is doubted, with the cause."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from boxes.rooms import looking
 from PIL import Image
-from rooms import box, furnished, show, with_solids
+from rooms import CORNER_POSE, box, furnished, show, with_solids
+from scipy.spatial.transform import Rotation
+from sklearn.datasets import load_sample_image
 
 import sceneparse
 from sceneparse import InputError, Settings
+from sceneparse.camera.files import Calibration
 from sceneparse.cli import main
-from sceneparse.core.geometry import project
+from sceneparse.core.geometry import centred_intrinsics, project
 from sceneparse.core.records import DOUBTFUL
 from sceneparse.learn.dataset import Frame
 from sceneparse.photo.depth import checked_depth
+from sceneparse.photo.outdoors import outdoor_shares
 
 
 def assert_doubted(scene, cause):
@@ -43,7 +49,7 @@ def test_depth_that_contradicts_the_photo_is_refused(room, spoil, cause):
 
 
 def test_depth_that_fits_poorly_is_doubted_and_still_parsed(room, monkeypatch):
-    monkeypatch.setattr("sceneparse.intake.depth_check.mismatch", lambda *_: 0.8)
+    monkeypatch.setattr("sceneparse.intake.depth_check.mismatch", lambda *_, **__: 0.8)
     assert_doubted(sceneparse.parse(room.image, intrinsics=room.K, depth=room.truth.depth), "not registered")
 
 
@@ -74,6 +80,62 @@ def test_intrinsics_of_another_resolution_are_refused(room, scale):
 def test_the_true_intrinsics_of_a_corner_crop_are_not(room):
     K = room.K - np.outer([120, 90, 0], [0, 0, 1])
     assert not any("intrinsics" in doubt for doubt in sceneparse.parse(room.image[90:, 120:], intrinsics=K).doubts)
+
+
+@pytest.mark.parametrize("fov", [26, 35, 130])
+def test_a_field_of_view_that_the_picture_contradicts(room, fov):
+    assert_doubted(sceneparse.parse(room.image, fov=fov), f"{fov} degrees wide")
+
+
+def test_a_portrait_photo_with_the_intrinsics_of_its_landscape_sensor():
+    shown = show(with_solids(box((-1, 0, -1.7), (0.2, 0.8, -1))), CORNER_POSE, 60, (360, 480))
+    assert not sceneparse.parse(shown.image, intrinsics=shown.K).doubts
+    with pytest.raises(InputError, match="swap x and y"):
+        sceneparse.parse(shown.image, intrinsics=centred_intrinsics(shown.K[0, 0], (480, 360)))
+
+
+def test_a_calibration_of_another_size_is_refused(room):
+    calibration = Calibration(room.K, None, (500, 375))
+    with pytest.raises(InputError, match="calibration is for 500x375"):
+        sceneparse.parse(room.image, **calibration)
+    assert not sceneparse.parse(room.image, **replace(calibration, size=(480, 360))).doubts
+
+
+@pytest.mark.parametrize("turn", [(12, 0, 0), (-12, 0, 0), (0, 0, 10)])
+def test_an_up_that_the_picture_contradicts(room, turn):
+    up = Rotation.from_rotvec(turn, degrees=True).apply(room.pose[1, :3].copy())
+    assert_doubted(sceneparse.parse(room.image, intrinsics=room.K, up=up), "degrees off the vertical")
+
+
+def test_a_pitched_photo_that_is_said_to_be_level():
+    assert_doubted(sceneparse.parse("docs/room.jpg", fov=72, up=(0, -1, 0), camera_height=1.5), "11 degrees off")
+
+
+@pytest.mark.parametrize("zoom", [1 / 1.4, 1 / 1.2, 1.3])
+def test_depth_through_another_lens_than_the_photos(room, zoom):
+    affine = cv2.getRotationMatrix2D(room.K[:2, 2], 0, zoom)
+    depth = cv2.warpAffine(room.truth.depth, affine, (480, 360), flags=cv2.INTER_NEAREST)
+    assert_doubted(sceneparse.parse(room.image, intrinsics=room.K, depth=depth), "not registered")
+
+
+def test_a_blue_wall_is_not_the_sky():
+    image = np.array(Image.open("docs/room.jpg"))
+    scene = sceneparse.parse(image)
+    walls = sum(scene.mask(surface) for surface in scene.surfaces if surface.role in ("wall", "ceiling")) > 0.5
+    image[walls] = (image[walls].mean(-1, keepdims=True) / image[walls].mean() * [130, 175, 230]).clip(0, 255)
+    assert outdoor_shares(image)[0] > 0.2 and not sceneparse.parse(image).doubts
+
+
+def test_a_building_with_little_sky_is_outdoors():
+    temple = load_sample_image("china.jpg")[100:, :420]
+    assert_doubted(sceneparse.parse(temple), "outdoor")
+
+
+@pytest.mark.parametrize("coefficients", [[0, 28, 0, 7, 0], [500, 0, 0, 0]])
+def test_distortion_that_no_lens_has_is_refused(room, coefficients):
+    for lens in ({"fov": 72}, {"intrinsics": room.K}):
+        with pytest.raises(InputError, match="no lens bends"):
+            sceneparse.parse(room.image, **lens, distortion=coefficients)
 
 
 def test_gravity_with_the_wrong_sign(room):

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from rooms import CORNER_POSE, box, show, with_solids
+from boxes.rooms import looking
+from rooms import CORNER_POSE, bare_room, box, show, with_solids
 
 import sceneparse
 from sceneparse import Camera, Distortion
@@ -31,7 +32,9 @@ def assert_whole(scene, tmp_path):
     assert np.array_equal(sceneparse.load(tmp_path / "scene.json").depth, scene.depth)
 
 
-@pytest.mark.parametrize(("pads", "colour"), [(((90, 90), (0, 0)), 0), (((40, 0), (60, 30)), 255)])
+@pytest.mark.parametrize(
+    ("pads", "colour"), [(((90, 90), (0, 0)), 0), (((40, 0), (60, 30)), 255), (((0, 0), (70, 70)), 128)]
+)
 def test_margins_change_nothing_and_are_no_geometry(room, predicted, pads, colour, tmp_path):
     scene = sceneparse.parse(np.pad(room.image, [*pads, (0, 0)], constant_values=colour))
     (top, _), (left, _) = pads
@@ -50,6 +53,22 @@ def test_a_compressed_screenshot_with_a_clock_in_its_bar(room):
     cv2.putText(screen, "12:30", (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
     data = cv2.imencode(".jpg", screen, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
     assert picture_box(read_photo(data)) == pytest.approx((0, 203, 480, 563), abs=1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_compressed_bars_of_any_colour(room, seed):
+    random = np.random.default_rng(seed)
+    top, bottom = random.integers(40, 200, 2)
+    screen = np.full((top + 360 + bottom, 480, 3), random.integers(256, size=3), np.uint8)
+    screen[top:-bottom] = room.image
+    data = cv2.imencode(".jpg", screen, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    assert picture_box(read_photo(data)) == pytest.approx((0, top, 480, top + 360), abs=2)
+
+
+def test_a_painted_ceiling_with_a_straight_edge_is_no_margin(room):
+    image = room.image.copy()
+    image[:80] = np.linspace([150, 170, 200], [158, 178, 208], 480)
+    assert picture_box(read_photo(image)) == (0, 0, 480, 360)
 
 
 def test_a_burnt_out_ceiling_and_a_thin_rim_are_no_margins(room):
@@ -107,10 +126,12 @@ def test_given_distortion(wide, focal, distortion, tmp_path):
     assert_whole(scene, tmp_path)
 
 
-def test_a_fisheye_that_nobody_mentioned_is_estimated(wide, tmp_path):
-    lens = Camera(centred_intrinsics(300, (480, 360)), np.eye(4), "given", Distortion([0] * 4, "fisheye"))
+@pytest.mark.parametrize("focal", [260, 300])
+def test_a_fisheye_that_nobody_mentioned_is_estimated(wide, focal, tmp_path):
+    lens = Camera(centred_intrinsics(focal, (480, 360)), np.eye(4), "given", Distortion([0] * 4, "fisheye"))
     scene = sceneparse.parse(next(through(lens, wide)))
     assert scene.camera.fov(480) == pytest.approx(lens.fov(480), rel=0.08)
+    assert scene.camera.K[0, 0] == pytest.approx(focal, rel=0.08)
     assert degrees_between(scene.camera.axes[1], wide.pose[1, :3]) < 2
     assert_whole(scene, tmp_path)
 
@@ -135,3 +156,20 @@ def test_a_photo_stored_sideways_with_no_tag(room, predicted, turns):
     scene = sceneparse.parse(np.rot90(room.image, turns))
     assert degrees_between(scene.camera.axes[1], turned(predicted.camera.axes[1], turns)) < 1
     assert np.median(np.abs(scene.depth / np.rot90(predicted.depth, turns) - 1)) < 0.03 and not scene.doubts
+
+
+@pytest.mark.parametrize(
+    ("yaw", "pitch", "size"),
+    [
+        (20, -65, (480, 360)),
+        (130, -50, (480, 360)),
+        (250, -60, (480, 360)),
+        (90, -4, (360, 480)),
+        (300, 2, (360, 480)),
+    ],
+)
+def test_steep_views_and_wide_views_of_a_bare_room_are_not_turned(yaw, pitch, size):
+    shown = show(bare_room(), looking(np.array([0.4, 1.5, -1.7 if pitch < -60 else 0.5]), yaw, pitch), 85, size)
+    scene = sceneparse.parse(shown.image, intrinsics=shown.K)
+    assert degrees_between(scene.camera.axes[1], shown.pose[1, :3]) < 3
+    assert not any("which way up" in doubt for doubt in scene.doubts)

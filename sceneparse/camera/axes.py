@@ -3,9 +3,12 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sceneparse.camera.manhattan import fit_axes, observe
+from sceneparse.camera.manhattan import fit_axes, observe, starting_frames
 from sceneparse.core.geometry import Array, size_with_area, unit
 from sceneparse.core.records import CEILING, FLOOR, Evidence
+
+_AGREEING = 4.0  # degrees between two verticals
+_BENEFIT = 3.0  # of the doubt, in the units of `Fits.scores`
 
 
 def room_axes(
@@ -17,6 +20,27 @@ def room_axes(
     are rough ones to start from.
     """
     axes = fit_axes(observe(segments, evidence.normals, evidence.uncertainty), K, up, frames)[0]
+    return _ordered(axes, evidence, up)
+
+
+def axes_and_tilt(
+    segments: Array, evidence: Evidence, K: Array, up: Array, frames: Array | None = None
+) -> tuple[Array, float]:
+    """`room_axes` for a stated `up`, and the degrees between that and the picture's own vertical."""
+
+    def tilt(axes: Array) -> float:
+        return float(np.degrees(np.arccos(np.abs(axes @ up).max().clip(max=1))))
+
+    seen = observe(segments, evidence.normals, evidence.uncertainty)
+    own, score = fit_axes(seen, K, None, starting_frames(seen, K, 2) if frames is None else frames)
+    if tilt(own) < _AGREEING:
+        return _ordered(own, evidence, up), tilt(own)
+    stated, stated_score = fit_axes(seen, K, up)
+    return _ordered(stated, evidence, up), tilt(own if score > stated_score + _BENEFIT else stated)
+
+
+def _ordered(axes: Array, evidence: Evidence, up: Array | None) -> Array:
+    """Three directions as x, y and z."""
     maps = evidence.maps()
     coarse = Evidence(
         **{name: maps[name] for name in ("normals", "roles", "measured", "planarity") if name in maps}

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from sceneparse.camera.lens import TEMPERATURE
 from sceneparse.camera.manhattan import FIXED, Observations, refined, starting_frames
 from sceneparse.camera.segments import lengths_of
 from sceneparse.core.distortion import Distortion
@@ -21,6 +22,8 @@ _ALONG, _ACROSS = np.linspace(-0.9, 0.9, 17), np.arange(-3, 4)
 _PARABOLA = np.vander(_ALONG, 3)
 _CANDIDATES = np.linspace(-0.8, 0.3, 221)
 _SLIGHT = 0.05  # ordinary lenses bend less, and are left as they are
+_STRONG, _STRENGTHS = -0.25, np.array([1, 1.15, 1.35, 1.6])
+_FISHEYE = 1 / 3  # the bending of an equidistant lens whose focal length is half the diagonal
 _ROUGHNESS = 0.05  # pixels by which a straight edge bows anyway
 
 
@@ -81,18 +84,34 @@ def likely_bending(bows: Bows, hint: float) -> tuple[float, float]:
 
 def straightening_gain(seen: Observations, K: Array, size: Size, bending: float) -> float:
     """How much better the segments meet in three vanishing points once `bending` is undone."""
+    frames = starting_frames(seen, K, 2)
+    return _score(_straightened(seen, size, bending), frames, K) - _score(seen, frames, K)
+
+
+def strengthened(seen: Observations, K: Array, size: Size, bending: float) -> float:
+    """A strong lens breaks edges into pieces too short to show all of their bow. Vanishing points show it."""
+    if bending > _STRONG:
+        return bending
+    bendings, scores = (bending * _STRENGTHS).clip(_CANDIDATES[0]), []
+    for candidate in bendings:
+        zoom = min(1, longest_focal(candidate) * np.hypot(*size) / 2 / K[0, 0])
+        lines, wide = _straightened(seen, size, candidate), K @ np.diag([zoom, zoom, 1])
+        scores.append(_score(lines, starting_frames(lines, wide, 2), wide))
+    return float(softmax(np.array(scores) / TEMPERATURE - 0.5 * ((_STRENGTHS - 1) / 0.3) ** 2) @ bendings)
+
+
+def _straightened(seen: Observations, size: Size, bending: float) -> Observations:
     centre = np.subtract(size, 1) / 2
     ends = seen.segments - centre
     ends /= 1 + bending * (ends**2).sum(-1, keepdims=True) / (centre @ centre)
     middles = ends.mean(1, keepdims=True)
     # A longer segment has more votes, so each keeps its length.
     ends = middles + (ends - middles) * (lengths_of(seen.segments) / lengths_of(ends))[:, None, None]
-    frames, spreads = starting_frames(seen, K, 2), np.tile([0.08, FIXED, FIXED], (2, 1))
-    before, after = (
-        refined(lines, frames, K, np.zeros((2, 3)), spreads).scores.max()
-        for lines in (seen, replace(seen, segments=ends + centre))
-    )
-    return float(after - before)
+    return replace(seen, segments=ends + centre)
+
+
+def _score(seen: Observations, frames: Array, K: Array) -> float:
+    return float(refined(seen, frames, K, np.zeros((2, 3)), np.tile([0.08, FIXED, FIXED], (2, 1))).scores.max())
 
 
 def is_cylindrical(bows: Bows) -> bool:
@@ -101,6 +120,11 @@ def is_cylindrical(bows: Bows) -> bool:
     level, steep = (bows.support(bendings, chosen) for chosen in (~bows.steep, bows.steep))
     best = level.argmax()
     return bool(bendings[best] < -0.25 and level[best] > level[0] + 5 and steep[0] > steep[best] + 5)
+
+
+def longest_focal(bending: float) -> float:
+    """In half diagonals. No lens bends much more for its angle than a fisheye, so a strong barrel is wide."""
+    return float(np.sqrt(_FISHEYE / -bending)) if bending < 0 else np.inf
 
 
 def bent_lens(bending: float, K: Array, radius: float) -> Camera:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, Size, focal_for_fov
 from sceneparse.core.settings import positive
@@ -37,6 +38,12 @@ def checked_intrinsics(intrinsics: ArrayLike, size: Size) -> Array:
             "if they were calibrated at another resolution, scale fx, fy, cx and cy with it"
         )
     return K
+
+
+def focal_through(distortion: Distortion, fov: float, width: float) -> float:
+    """The focal length at which a picture so many pixels wide, bent by `distortion`, spans `fov` degrees."""
+    rim = distortion.bent(np.array([np.tan(np.radians(fov) / 2), 0]))[0]
+    return float(width / 2 / max(rim, 1e-3))
 
 
 def acceptable(K: Array, size: Size) -> Array:

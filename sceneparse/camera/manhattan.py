@@ -38,9 +38,9 @@ class Fits:
     """Refined hypotheses, one to a row of each field."""
 
     axes: Array  # (n, 3, 3): directions one to a row, in no particular order
-    lenses: Array  # (n, 3): a log zoom, and a shift of the principal point, right and down, in focal lengths
+    changes: Array  # (n, 3): a log zoom, and a shift of the principal point, right and down, in focal lengths
     scores: Array  # roughly log probabilities, the lens's prior included
-    covariances: Array  # (n, 3, 3) of the lenses
+    covariances: Array  # (n, 3, 3) of the changes
 
 
 def observe(segments: Array, normals: Array, uncertainty: Array | None) -> Observations:
@@ -101,10 +101,12 @@ def _votes(segments: Array) -> Array:
     return np.sqrt(lengths_of(segments) / 30)
 
 
-def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: Array) -> Fits:
+def refined(
+    seen: Observations, frames: Array, K: Array, change: Array, spreads: Array, means: Array | float = 0.0
+) -> Fits:
     """Each frame with its change of `K`, moved to the nearest best fit.
 
-    `spreads` holds each change's deviations under the prior; `FIXED` holds one at zero.
+    `means` and `spreads` are each change's prior; a spread of `FIXED` holds one still.
     """
     lengths = lengths_of(seen.segments)
     line_spread = np.hypot(2 * END_POINT_PIXELS / lengths, LINE_RADIANS)
@@ -112,8 +114,8 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
     stiffness = np.pad(spreads**-2.0, ((0, 0), (3, 0)))[..., None]  # no prior holds the rotation
 
     for blur in _ANNEALING:
-        nudged, lenses = frames[:, None] @ _NUDGES, lens[:, None] + _LENS_NUDGES
-        points, axes = nudged @ with_lens(K, lenses).swapaxes(-1, -2), nudged @ _toward_middle(lenses)
+        nudged, changes = frames[:, None] @ _NUDGES, change[:, None] + _LENS_NUDGES
+        points, axes = nudged @ changed_lens(K, changes).swapaxes(-1, -2), nudged @ _toward_middle(changes)
 
         # Each segment runs to its nearest vanishing point.
         sines, x, y = sines_toward(lines, points[:, 0])
@@ -135,18 +137,18 @@ def refined(seen: Observations, frames: Array, K: Array, lens: Array, spreads: A
         pulls = NORMAL_VOTES * seen.weights * normal_fits / (normal_fits + OUTLIER) / spread**2
         by_normals = _normal_equations(axes, seen.normals.T, cosines, pulls[:, None] * (squares < most[:, None]))
 
-        moved = np.hstack([np.zeros((len(lens), 3)), lens])[..., None]
+        moved = np.hstack([np.zeros((len(change), 3)), change - means])[..., None]
         held = stiffness / (1 + (moved / LENS_TAIL) ** 2)
         gradient = by_lines[0] + by_normals[0] + held * moved
         curvature = by_lines[1] + by_normals[1] + np.eye(6) * (held + 1)
         step = -np.linalg.solve(curvature, gradient)[..., 0].clip(-0.25, 0.25)
-        frames, lens = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), lens + step[:, 3:]
+        frames, change = frames @ Rotation.from_rotvec(step[:, :3]).as_matrix(), change + step[:, 3:]
 
     scores = (
         np.log1p(line_fits / OUTLIER) @ line_votes
         + CHOOSING_VOTES * np.log1p(normal_fits / OUTLIER) @ seen.weights
     )
-    return Fits(frames, lens, scores - lens_cost(lens, spreads), np.linalg.inv(curvature)[:, 3:, 3:])
+    return Fits(frames, change, scores - lens_cost(change - means, spreads), np.linalg.inv(curvature)[:, 3:, 3:])
 
 
 def _normal_equations(nudged: Array, slopes: Array, errors: Array, weights: Array) -> tuple[Array, Array]:
@@ -163,20 +165,20 @@ def _normal_equations(nudged: Array, slopes: Array, errors: Array, weights: Arra
     return (changes @ gradient).sum(1), (changes @ curvature @ changes.swapaxes(-1, -2)).sum(1)
 
 
-def _toward_middle(lens: Array) -> Array:
-    """(..., 3, 3): turns normals that were predicted for a centred photo into the frame of a shifted `lens`."""
-    angles = np.arctan(lens[..., 1:] * np.exp(-lens[..., :1]))
+def _toward_middle(change: Array) -> Array:
+    """(..., 3, 3): turns normals that were predicted for a centred photo into the frame of a shifted lens."""
+    angles = np.arctan(change[..., 1:] * np.exp(-change[..., :1]))
     turns = Rotation.from_rotvec(angles.reshape(-1, 2) @ [[0, -1, 0], [1, 0, 0]])
-    return turns.as_matrix().reshape(*lens.shape, 3)
+    return turns.as_matrix().reshape(*change.shape, 3)
 
 
-def lens_cost(lens: Array, spreads: Array) -> Array:
+def lens_cost(change: Array, spreads: Array) -> Array:
     """The prior's negative log, up to a constant."""
-    return 0.5 * LENS_TAIL**2 * (np.log1p((lens / LENS_TAIL) ** 2) / spreads**2).sum(-1)
+    return 0.5 * LENS_TAIL**2 * (np.log1p((change / LENS_TAIL) ** 2) / spreads**2).sum(-1)
 
 
-def with_lens(K: Array, lens: Array) -> Array:
-    changed = np.broadcast_to(K, (*lens.shape[:-1], 3, 3)).copy()
-    changed[..., :2, :2] *= np.exp(lens[..., 0])[..., None, None]
-    changed[..., :2, 2] += lens[..., 1:] * K[1, 1]
+def changed_lens(K: Array, change: Array) -> Array:
+    changed = np.broadcast_to(K, (*change.shape[:-1], 3, 3)).copy()
+    changed[..., :2, :2] *= np.exp(change[..., 0])[..., None, None]
+    changed[..., :2, 2] += change[..., 1:] * K[1, 1]
     return changed

@@ -11,10 +11,10 @@ from scipy.special import expit, softmax
 from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.errors import ModelError
-from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area
+from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area, unit
 from sceneparse.core.model import Model
 from sceneparse.core.part import Layout, Part
-from sceneparse.core.records import Evidence
+from sceneparse.core.records import FLOOR, Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import meanwhile, thread_count
 from sceneparse.evidence.encoder import PATCH, Encoder, read_checkpoint
@@ -27,7 +27,7 @@ from sceneparse.evidence.head_inputs import (
     size_at,
     standardized,
 )
-from sceneparse.evidence.probes import PROBE, FramingCues, read_probes
+from sceneparse.evidence.probes import PROBES, ROOMS, FramingCues, read_probes
 from sceneparse.evidence.runtime import start_session
 from sceneparse.photo import Photo
 
@@ -134,6 +134,7 @@ class NetworkSource:
         self._features = self._network.encoder(self._image)
         self._threads = settings.threads
         self._fine: Callable[[], dict[str, Array]] | None = None
+        self._outputs: dict[bytes | None, dict[str, Array]] = {}  # of the head, by the camera that it was told
         self._seen_by_head = self._image_at(DETAIL_PER_PATCH)
 
     def start_decoding(self) -> Callable[[], dict[str, Array]]:
@@ -144,30 +145,50 @@ class NetworkSource:
         return self._fine
 
     def cues(self) -> FramingCues:
-        """Which way up the photo is. A model with no probe for its encoder says that it is upright."""
+        """How the photo seems framed. A model with no probes for its encoder says that it is upright."""
         if not self._model.has(FRAMING):
             return FramingCues()
-        return read_probes(self._features, self._model.arrays(FRAMING).shaped(PROBE))
+        probes = self._model.arrays(FRAMING).shaped(PROBES)
+        if len(probes["bias"]) not in (5, 7):
+            probes.refuse(f"it has {len(probes['bias'])} outputs, not 7")
+        return read_probes(self._features, probes.shaped(ROOMS) if "rooms.basis" in probes else probes)
+
+    def looks_steeply_down(self) -> bool:
+        """Whether much floor is in view and faces the camera, so that little shows which way is up."""
+        out = self._coarse(None)
+        floor = softmax(out["roles"], -1)[..., FLOOR] > 0.5
+        return bool(floor.mean() > 0.1 and unit(out["normals"][floor].mean(0))[2] < -0.5)
 
     def guess(self) -> tuple[Evidence, Array]:
         """Coarse normals, and the intrinsics that the head reads from the picture."""
         out = self._coarse(None)
-        zoom = np.sqrt(np.prod(self._photo_size) / np.prod(self._size))
-        focal = TYPICAL_FOCAL * float(np.exp(out["log_focal"][0])) * zoom
-        return _geometry(out), centred_intrinsics(focal, self._photo_size)
+        return _geometry(out), centred_intrinsics(self._focal(out), self._photo_size)
+
+    def rough_focal(self, K: Array) -> float:
+        """About the focal length of `guess`, at no cost beside the evidence for `K`.
+
+        Being told `K` moves the head's opinion only a little, and away from `K`.
+        """
+        return self._focal(self._coarse(K))
 
     def __call__(self, K: Array) -> Evidence:
         fine = self.start_decoding()
-        out = self._coarse(scaling(self._photo_size, self._size) @ K)
+        out = self._coarse(K)
         return replace(_geometry(out), **fine() or _without_decoder(out))
 
     def _image_at(self, per_patch: int) -> Array:
         return standardized(resized(self._image, size_at(self._size, per_patch)).astype(np.float32))
 
     def _coarse(self, K: Array | None) -> dict[str, Array]:
-        inputs = {"features": self._features, "detail": self._seen_by_head}
-        out = self._network.head(inputs | camera_inputs(self._size, K))
-        return out | {name: out[name] + change for name, change in self._corrections.items()}
+        if (key := None if K is None else K.tobytes()) not in self._outputs:
+            camera = camera_inputs(self._size, None if K is None else scaling(self._photo_size, self._size) @ K)
+            out = self._network.head({"features": self._features, "detail": self._seen_by_head} | camera)
+            self._outputs[key] = out | {name: out[name] + change for name, change in self._corrections.items()}
+        return self._outputs[key]
+
+    def _focal(self, out: dict[str, Array]) -> float:
+        zoom = np.sqrt(np.prod(self._photo_size) / np.prod(self._size))
+        return float(TYPICAL_FOCAL * np.exp(out["log_focal"][0]) * zoom)
 
 
 def _decoded(decoder: _Graph | None, inputs: dict[str, Array]) -> dict[str, Array]:

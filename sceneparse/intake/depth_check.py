@@ -1,7 +1,9 @@
 """Refuses measured depth that the photo contradicts, and names the likely mistake."""
 
 from collections.abc import Callable
+from functools import partial
 
+import cv2
 import numpy as np
 
 from sceneparse.core.errors import InputError
@@ -36,46 +38,57 @@ _MISTAKES: dict[str, Callable[[Array], Array]] = {
     "stored bottom row first; flip it from top to bottom": lambda z: z[::-1],
     "inverse depth or disparity; give z in metres": lambda z: 1 / z,
 }
-_WORST, _UNRELATED, _CLEARLY_BETTER = 0.62, 0.95, 0.75
+_WORST, _UNRELATED, _CLEARLY_BETTER, _GOOD = 0.62, 0.95, 0.75, 0.15
+# Zooms, and shifts across in sides of the photo, that would register depth from a sensor beside the camera.
+_REGISTRATIONS = (1.2, 0), (1.4, 0), (0.77, 0), (1, 0.07), (1, -0.07)
 
 
-def check_shape(metres: Array, predicted: Evidence, K: Array, photo: Size, turns: int = 0) -> tuple[str, ...]:
-    """Raises `InputError` if the room in `metres` is not the one predicted, at whatever scale.
+def depth_doubts(
+    metres: Array, predicted: Evidence, K: Array, photo: Size, turns: int, any_scale: bool
+) -> tuple[str, ...]:
+    """Raises `InputError` if the room in `metres` is not the one predicted.
 
     A lesser misfit gives a doubt instead, since the prediction may be what is wrong.
     `K` is that of the `photo`, which has had `turns` quarter turns since the caller saw it.
     """
     size = size_with_area(photo, _CELLS)
-    measured = _coarse(metres, size)
-    if predicted.depth is None or np.isfinite(measured).sum() < _FEWEST:
+    measured, depth = _coarse(metres, size), None if predicted.depth is None else resized(predicted.depth, size)
+    doubts: tuple[str, ...] = ()
+    if depth is not None and np.isfinite(measured).sum() >= _FEWEST:
+        normals, rays = unit(resized(predicted.normals, size)), pixel_rays(scaling(photo, size) @ K, size)
+        doubts = _doubts_of_shape(measured, partial(mismatch, depth=depth, normals=normals, rays=rays), turns)
+    if not any_scale and np.isfinite(measured).any():
+        _check_scale(measured, depth)
+    return doubts
+
+
+def _doubts_of_shape(measured: Array, misfit: Callable[[Array], float], turns: int) -> tuple[str, ...]:
+    if (own := misfit(measured)) < _GOOD:
         return ()
-    depth, normals = resized(predicted.depth, size), unit(resized(predicted.normals, size))
-    rays = pixel_rays(scaling(photo, size) @ K, size)
-    own = mismatch(measured, depth, normals, rays)
-    others = {
-        cure: mismatch(np.rot90(mend(np.rot90(measured, -turns)), turns), depth, normals, rays)
-        for cure, mend in _MISTAKES.items()
-    }
+    others = {cure: misfit(np.rot90(mend(np.rot90(measured, -turns)), turns)) for cure, mend in _MISTAKES.items()}
     cure = min(others, key=others.__getitem__)
     if others[cure] < min(_CLEARLY_BETTER * own, own - 0.08, 0.8 * _WORST):
         raise InputError(f"depth: it does not fit the photo, and seems to be {cure}. {OVERRULE}")
     unfit = "does not fit the photo; is it another frame's, or not registered?"
     if own > _UNRELATED:
         raise InputError(f"depth: it {unfit} {OVERRULE}")
-    return (f"The depth {unfit}",) if own > _WORST else ()
+    moved = (np.rot90(_moved(np.rot90(measured, -turns), *change), turns) for change in _REGISTRATIONS)
+    if any(np.isfinite(other).sum() >= _FEWEST and misfit(other) < _CLEARLY_BETTER * own for other in moved):
+        return ("The depth fits the photo far better when zoomed or shifted, so it seems not registered to it.",)
+    return (f"The depth {unfit}",) * (own > _WORST)
 
 
-def check_scale(metres: Array, predicted: Evidence, photo: Size) -> None:
-    """Raises `InputError` if `metres` is several times too large or too small for what the photo shows."""
-    size = size_with_area(photo, _CELLS)
-    measured = _coarse(metres, size)
-    if not np.isfinite(measured).any():
-        return
-    blind = predicted.depth is None
-    ratio = float(
-        np.nanmedian(measured / (_TYPICAL_METRES if predicted.depth is None else resized(predicted.depth, size)))
-    )
-    if abs(np.log(ratio)) > np.log(_BLIND_SLACK if blind else _SCALE_SLACK):
+def _moved(measured: Array, zoom: float, shift: float) -> Array:
+    height, width = measured.shape
+    affine = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 0, zoom)
+    affine[0, 2] += shift * width
+    return cv2.warpAffine(np.ascontiguousarray(measured), affine, (width, height), borderValue=(np.nan,))
+
+
+def _check_scale(measured: Array, predicted: Array | None) -> None:
+    """Raises `InputError` if the depth is several times too large or too small for what the photo shows."""
+    ratio = float(np.nanmedian(measured / (_TYPICAL_METRES if predicted is None else predicted)))
+    if abs(np.log(ratio)) > np.log(_BLIND_SLACK if predicted is None else _SCALE_SLACK):
         near = sorted(_UNITS, key=lambda factor: abs(np.log(ratio / factor)))[:2]
         likely = ", or ".join(_UNITS[factor] for factor in near if abs(np.log(ratio / factor)) < 0.7)
         raise InputError(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sceneparse.camera.intrinsics import checked_fov, checked_intrinsics
-from sceneparse.core.distortion import Distortion
+from sceneparse.camera.files import Calibration
+from sceneparse.camera.intrinsics import checked_fov, checked_intrinsics, focal_through
+from sceneparse.core.distortion import Distortion, check_field
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
-from sceneparse.core.geometry import Array, Size, unit
+from sceneparse.core.geometry import Array, Size, centred_intrinsics, unit
 from sceneparse.core.settings import positive
 from sceneparse.photo.depth import checked_depth
 
@@ -33,6 +34,7 @@ class Known:
     camera_height: float | None = None
     depth: Array | None = None  # metres, 0 where missing
     lens: SharedLens | None = None
+    calibrated_size: Size | None = None  # of the photos that `K` is for, if a calibration says
 
 
 def checked_known(
@@ -50,16 +52,22 @@ def checked_known(
         raise InputError("give intrinsics or fov, not both")
     if distortion is not None and not isinstance(distortion, Distortion):
         distortion = Distortion(distortion)  # type: ignore[arg-type]
-    if distortion and not distortion.is_none and intrinsics is None and fov is None:
-        raise InputError("distortion coefficients mean nothing alone; give the intrinsics that go with them")
+    K = None if intrinsics is None else checked_intrinsics(intrinsics, size)
+    fov = None if fov is None else checked_fov(fov)
+    if distortion and not distortion.is_none:
+        if K is None and fov is None:
+            raise InputError("distortion coefficients mean nothing alone; give the intrinsics that go with them")
+        bent = centred_intrinsics(focal_through(distortion, fov or 0, size[0]), size) if K is None else K
+        check_field(distortion, bent, size)
     return Known(
-        None if intrinsics is None else checked_intrinsics(intrinsics, size),
-        None if fov is None else checked_fov(fov),
+        K,
+        fov,
         distortion,
         None if up is None else _direction(up),
         None if camera_height is None else positive("camera_height", camera_height),
         None if depth is None else checked_depth(depth, size),
         lens if intrinsics is None and fov is None else None,
+        intrinsics.size if isinstance(intrinsics, Calibration) else None,
     )
 
 

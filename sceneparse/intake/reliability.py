@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sceneparse.camera.segments import lengths_of, misalignment
+from sceneparse.core.doubts import with_doubts
 from sceneparse.core.geometry import largest, resized, scaling, size_of, size_with_area, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import DOUBTFUL
@@ -28,12 +29,10 @@ def judged(parsed: Parsed, view: PinholeView) -> Parsed:
     degrees = -20 * np.log2(parsed.confidence.clip(0.01)).mean() + _DEGREES_PER_ZOOM * view.focal_error
     sureness = float(1 / (1 + (degrees / _HALF_DEGREES) ** 2))
     room = min(1, _room_likeness(view) / _ROOM_ENOUGH)
-    reliability, doubts = sureness * room, (*view.doubts, *parsed.doubts)
-    if reliability < DOUBTFUL:
-        doubts += (_NO_ROOM if room < sureness else _UNSURE,)
-    elif doubts:
-        reliability *= 0.99 * DOUBTFUL
-    return replace(parsed, reliability=reliability, doubts=doubts)
+    parsed = replace(parsed, reliability=sureness * room)
+    if parsed.reliability < DOUBTFUL:
+        return replace(parsed, doubts=(*view.doubts, _NO_ROOM if room < sureness else _UNSURE))
+    return with_doubts(parsed, view.doubts)
 
 
 def _room_likeness(view: PinholeView) -> float:

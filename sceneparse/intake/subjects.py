@@ -12,9 +12,9 @@ _WIDEST_SHAPE = 2.5  # no camera's own is longer
 _COLLAGE = "This looks like a collage of several photos. Cut them apart, and parse each one."
 _PANORAMA = (
     "This looks like a stitched panorama, in which straight walls bend. Parse one of the photos that it was "
-    "made from or, if it is a plain crop, give fov or intrinsics."
+    "made from or, if it is a plain crop, give `fov` or `intrinsics`."
 )
-_OUTDOORS = "This looks like an outdoor photo, with open sky or foliage. Only rooms are parsed well."
+_OUTDOORS = "This looks like an outdoor photo, or one of something other than a room. Only rooms are parsed well."
 _UP = "The photo is not upright by the given `up`, which points against gravity: (0, -1, 0) in a level photo."
 _TURN = "It is not clear which way up this photo is. Give `up`, such as (0, -1, 0) if it is upright."
 
@@ -28,8 +28,8 @@ def subject_doubts(trial: Trial, known: Known, may_bend: bool) -> tuple[str, ...
     signs = {
         _COLLAGE: unstated and is_collage(image),
         _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (wide and is_cylindrical(trial.bows))),
-        _OUTDOORS: known.depth is None and is_outdoors(image),
+        _OUTDOORS: known.depth is None and is_outdoors(image, trial.cues.strangeness),
         _UP: known.up is not None and not steep and upright < 0.02,
-        _TURN: known.up is None and upright < 0.2,
+        _TURN: known.up is None and upright < 0.2 and not trial.is_steep,
     }
     return tuple(doubt for doubt, holds in signs.items() if holds)

@@ -7,7 +7,17 @@ from typing import Protocol
 
 import numpy as np
 
-from sceneparse.camera.bending import Bows, bent_lens, likely_bending, measure_bows, straightening_gain
+from sceneparse.camera.bending import (
+    Bows,
+    bent_lens,
+    likely_bending,
+    longest_focal,
+    measure_bows,
+    straightening_gain,
+    strengthened,
+)
+from sceneparse.camera.intrinsics import focal_through
+from sceneparse.camera.lens import Belief, fit_lens
 from sceneparse.camera.manhattan import Observations, observe
 from sceneparse.camera.segments import detect_segments
 from sceneparse.core.geometry import Array, scaling, size_of
@@ -21,7 +31,7 @@ from sceneparse.photo import Photo
 from sceneparse.photo.margins import picture_box
 
 _SURELY_UPRIGHT = 0.85
-_AS_GIVEN, _CLEAR = 3.5, 4.0  # log odds: most photos are stored upright, and a ceiling is much like a floor
+_AS_GIVEN, _CLEAR = 6.0, 4.0  # log odds: most photos are stored upright, and a ceiling is much like a floor
 _WORTH_TESTING, _BENT, _PER_VOTE = -1.0, 2.0, 0.15  # log odds
 
 
@@ -67,9 +77,18 @@ class Trial:
     def cues(self) -> FramingCues:
         return self.source.cues() if isinstance(self.source, NetworkSource) else FramingCues()
 
+    @property
+    def is_steep(self) -> bool:
+        """Such a view seems turned whichever way up it is."""
+        return isinstance(self.source, NetworkSource) and self.source.looks_steeply_down()
+
     def in_working(self, K: Array) -> Array:
         """Intrinsics of the photo as given, as those of the working image."""
         return self.to_working @ self.framing.view_intrinsics(K)
+
+    def from_working(self, K: Array) -> Array:
+        """Intrinsics of the working image, as those of the view."""
+        return np.linalg.inv(self.to_working) @ K
 
     def centred(self, focal: float) -> Array:
         """The working image's intrinsics, for a centred lens with `focal` in the photo's pixels."""
@@ -79,7 +98,12 @@ class Trial:
     def guess(self) -> tuple[Observations, Array]:
         """Segments with rough normals, and the intrinsics that the source suggests for the working image."""
         rough, K = self.source.guess()
-        return observe(self.segments, rough.normals, rough.uncertainty), self.centred(K[0, 0])
+        focal = min(K[0, 0], longest_focal(self.framing.bending) * self.framing.half_diagonal)
+        return observe(self.segments, rough.normals, rough.uncertainty), self.centred(focal)
+
+    def belief(self, may_shift: bool) -> Belief:
+        """What the picture says of its lens, in the pixels of the working image."""
+        return fit_lens(*self.guess, size_of(self.photo.working), may_shift, self.cues.offset)
 
     @cached_property
     def bows(self) -> Bows:
@@ -95,8 +119,8 @@ def stated_framing(photo: Photo, known: Known, reframe: bool) -> Framing:
     if known.distortion and not known.distortion.is_none:
         K = known.K
         if K is None:
-            rim = known.distortion.bent(np.array([np.tan(np.radians(known.fov or 0) / 2), 0]))[0]
-            K = framing.centred_intrinsics((framing.box[2] - framing.box[0]) / 2 / rim)
+            width = framing.box[2] - framing.box[0]
+            K = framing.centred_intrinsics(focal_through(known.distortion, known.fov or 0, width))
         return replace(framing, lens=Camera(K, np.eye(4), "given", known.distortion))
     return _straightened(framing, known, known.lens.bending) if reframe and known.lens else framing
 
@@ -108,10 +132,13 @@ def best_trial(first: Trial, known: Known, tried: Callable[[Framing], Trial], ma
         return trial
     if known.K is None and known.fov is None:
         _ = trial.guess  # it will be needed, and the segments are still being found
+    size = size_of(trial.photo.working)
     bending, odds = likely_bending(trial.bows, -trial.cues.bending)
     if odds > _WORTH_TESTING:
-        odds += _PER_VOTE * straightening_gain(*trial.guess, size_of(trial.photo.working), bending)
-    return tried(_straightened(trial.framing, known, bending)) if odds > _BENT else trial
+        odds += _PER_VOTE * straightening_gain(*trial.guess, size, bending)
+    if odds <= _BENT:
+        return trial
+    return tried(_straightened(trial.framing, known, strengthened(*trial.guess, size, bending)))
 
 
 def _upright(first: Trial, tried: Callable[[Framing], Trial]) -> Trial:
@@ -119,7 +146,7 @@ def _upright(first: Trial, tried: Callable[[Framing], Trial]) -> Trial:
     if first.cues.turns[0] > _SURELY_UPRIGHT:
         return first
     trials = {0: first}
-    odds = np.log(np.add(first.cues.turns, 1e-6)) + np.array([_AS_GIVEN, 0, 0, 0])
+    odds = np.log(np.add(first.cues.turns, 1e-6)) + np.array([_AS_GIVEN * (1 + first.is_steep), 0, 0, 0])
     while len(trials) < 4 and (
         len(trials) == 1 or np.diff(np.sort(odds))[-1] < _CLEAR or odds.argmax() not in trials
     ):

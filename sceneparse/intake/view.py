@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneparse.camera.axes import room_axes
+from sceneparse.camera.axes import axes_and_tilt, room_axes
 from sceneparse.core.detail import FINE, Detail
+from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
 from sceneparse.core.records import FLOOR, Camera, Evidence
@@ -16,13 +17,24 @@ from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import NetworkSource
 from sceneparse.evidence.primitives.source import PrimitivesSource
 from sceneparse.evidence.structural.edges import with_structural_edges
-from sceneparse.intake.depth_check import check_scale, check_shape
+from sceneparse.intake.depth_check import depth_doubts
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.known import Known
 from sceneparse.intake.lens_choice import lens_of
 from sceneparse.intake.subjects import subject_doubts
 from sceneparse.intake.trials import Source, Trial, best_trial, stated_framing
 from sceneparse.photo import Photo
+from sceneparse.room.scale import SLIVER
+
+_MOST_TILT, _TILT_PER_ZOOM = 6.0, 30.0  # degrees; and more for each unit of the log focal length's error
+_TILTED = (
+    "The given `up` is {:.0f} degrees off the vertical of the picture's lines and surfaces. It is in the "
+    "camera's frame, and (0, -1, 0) only if the camera was level; leave it out if it was not measured."
+)
+_OTHER_SIZE = (
+    "intrinsics: the calibration is for {}x{}, but the photo is {}x{}; "
+    "scale fx, fy, cx and cy to it, or calibrate at this size"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,33 +87,38 @@ def pinhole_view(
         picture = framing.view_of(photo)
         return Trial(framing, picture, source_of(picture), detail.line_scale, settings.threads)
 
+    if settings.check_inputs and known.calibrated_size and known.calibrated_size != photo.size:
+        raise InputError(_OTHER_SIZE.format(*known.calibrated_size, *photo.size))
     # The caller's own evidence may be made for the photo as given, so the photo is not second-guessed.
     own = callable(evidence)
     trial = tried(stated_framing(photo, known, reframe=not own))
     trial = (trial if own else best_trial(trial, known, tried, detail.lens_faults)).working_ahead()
     framing, picture = trial.framing, trial.photo
-    lens = lens_of(trial, known, check=settings.check_inputs and not own, may_shift=detail.lens_faults)
-    K = np.linalg.inv(trial.to_working) @ lens.K
+    check = settings.check_inputs and not own
+    lens = lens_of(trial, known, check, may_shift=detail.lens_faults)
+    K = trial.from_working(lens.K)
+    doubts = (() if own else subject_doubts(trial, known, detail.lens_faults)) + lens.doubts
 
     maps = trial.source(K)
     if evidence == "primitives" if settings.structural_edges is None else settings.structural_edges:
         maps = with_structural_edges(maps, picture.working, model)
-    depth_doubts: tuple[str, ...] = ()
     if known.depth is not None:
         metres = framing.map_in_view(known.depth)
-        if settings.check_inputs and not own:
-            depth_doubts = check_shape(metres, maps, K, picture.size, framing.turns)
-            if not (known.camera_height and _shows_floor(maps)):  # the height will set the scale anyway
-                check_scale(metres, maps, picture.size)
+        if check:
+            any_scale = bool(known.camera_height and _shows_floor(maps))  # the height will set it
+            doubts += depth_doubts(metres, maps, K, picture.size, framing.turns, any_scale)
         maps = with_measured_depth(maps, metres, K, picture.size) if metres.any() else maps
 
     rounded, pose = meanwhile(maps.rounded, settings.threads), np.eye(4)
     up = None if known.up is None else framing.rotation @ known.up
-    pose[:3, :3] = room_axes(trial.segments, maps, lens.K, up, lens.frames)
+    if check and up is not None:
+        pose[:3, :3], tilt = axes_and_tilt(trial.segments, maps, lens.K, up, lens.frames)
+        doubts += (_TILTED.format(tilt),) * (tilt > _MOST_TILT + _TILT_PER_ZOOM * lens.error)
+    else:
+        pose[:3, :3] = room_axes(trial.segments, maps, lens.K, up, lens.frames)
     camera = Camera(K, pose, lens.source).at_height(known.camera_height or settings.camera_height)
-    doubts = (() if own else subject_doubts(trial, known, detail.lens_faults)) + lens.doubts + depth_doubts
     return PinholeView(picture, camera, trial.segments, rounded(), framing, lens.error, doubts, detail)
 
 
 def _shows_floor(evidence: Evidence) -> bool:
-    return evidence.roles is not None and (evidence.roles[..., FLOOR] > 0.5).mean() > 0.03
+    return evidence.roles is not None and (evidence.roles[..., FLOOR] > 0.5).mean() > SLIVER

@@ -27,7 +27,9 @@ from sceneparse.learn.potentials.fitting import fit_potentials
 from sceneparse.learn.primitives import discover, fit_clutter
 from sceneparse.learn.probes import VIEWS, fit_framing_probes
 from sceneparse.learn.scale import fit_scale
+from sceneparse.learn.scale_priors import fit_scale_priors
 from sceneparse.learn.weights import fit_boxes, search_weights
+from sceneparse.room.scale import SCALE_PRIORS
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Training:
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
+        if "network" in parts or "network-weights" in parts:
+            self.scale_priors()
 
     def edges(self, svm: bool) -> None:
         frames = split(self.frames)[0] if len({frame.group for frame in self.frames}) > 1 else self.frames
@@ -94,11 +98,16 @@ class Training:
         arrays = fit_scale(frames, Model.open(self.folder), self.cache, self.jobs)
         save_part(self.folder, SCALE, arrays, self._origin(frames))
 
+    def scale_priors(self) -> None:
+        _, frames = self._split()
+        arrays = fit_scale_priors(frames, Model.open(self.folder), self.cache, self.seed, self.jobs)
+        save_part(self.folder, SCALE_PRIORS, arrays, self._origin(frames))
+
     def framing(self, rendered: int) -> None:
         frames, _ = self._split()
         rooms = [stored_view(number, self.cache, self.seed) for number in range(rendered)]
         photos = [*(frame.path(PHOTO) for frame in frames), *rooms, *self.photos]
-        views = min(VIEWS, max(8, len(photos)))
+        views = min(VIEWS, max(8, 5 * len(photos)))
         probes = fit_framing_probes(photos, Model.open(self.folder), self.cache, self.seed, self.jobs, views)
         save_part(self.folder, "framing", probes, self._origin(frames, rendered, len(self.photos)))
 

@@ -1,4 +1,4 @@
-"""Finds the plain bars around a picture, as a screenshot or a letterboxed video frame has them."""
+"""Finds the plain bars of any one colour around a picture, as in a screenshot or a letterboxed video frame."""
 
 import numpy as np
 
@@ -9,6 +9,8 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two are on
 
 _THINNEST = 0.025  # of the photo's side; a thinner rim misleads nothing
 _NOISE = 10  # grey levels that compression adds to a plain bar
+_FLAT = 1  # the same, away from its edge
+_BLOCK = 16  # pixels over which a JPEG smears colour
 _EXACT_SIDE = 4096
 
 
@@ -46,7 +48,10 @@ def _bar(rows: Array) -> tuple[int, float]:
     """How many of the first rows are a bar, and the share of the next row that differs from it."""
     least = max(2, round(_THINNEST * len(rows)))
     colour = np.median(rows[:2], (0, 1))
-    if 48 < colour.mean() < 235 or np.ptp(colour) > 12 or _differs(rows[:least], colour, _NOISE).mean() > 0.25:
+    # A painted wall or ceiling can have any other colour too, but light never falls on it so evenly.
+    black_or_white = not 48 < colour.mean() < 235 and np.ptp(colour) <= 12
+    noise = _NOISE if black_or_white else _FLAT
+    if _differs(rows[:least], colour, noise).mean() > 0.25:
         return 0, 0
     busy = _differs(rows, colour, _NOISE).mean(1)
     # The picture is the longest run of rows that are not plain. A clock or buttons may lie in the bar before it.
@@ -55,6 +60,8 @@ def _bar(rows: Array) -> tuple[int, float]:
         return 0, 0
     start = int(starts[(ends - starts).argmax()])
     if start < least or busy[:start].mean() > 0.1 or (busy[:start] > 0.02).mean() > 0.5:
+        return 0, 0
+    if _differs(rows[: max(least, start - _BLOCK)], colour, noise).mean() > 0.25:
         return 0, 0
     # A JPEG rings for up to one block before the step.
     start += int(np.diff(np.abs(rows[start - 1 : start + 8] - colour).mean((1, 2))).argmax())

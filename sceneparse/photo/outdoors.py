@@ -1,15 +1,22 @@
-"""Recognizes a photo taken outdoors, by open sky and foliage."""
+"""Recognizes a photo taken outdoors, by how unlike a room it is, and by open sky and foliage."""
 
 import cv2
 import numpy as np
 
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area
 
+_STRANGE, _ODD = 7.0, 3.0  # held-out rooms reach the first; one in thirty passes the second
 
-def is_outdoors(image: Array) -> bool:
-    """Of an upright RGB photo. Either sign alone could be a painted ceiling or a window, unless it is vast."""
+
+def is_outdoors(image: Array, strangeness: float | None) -> bool:
+    """Of an upright RGB photo, and the encoder's `FramingCues.strangeness` if there is one.
+
+    Colours alone could be those of a blue wall, a mural or a window.
+    """
+    if strangeness is not None and not _ODD < strangeness < _STRANGE:
+        return strangeness > _ODD
     blue, sky, foliage = outdoor_shares(image)
-    return foliage > 0.25 or blue > 0.2 or (sky > 0.02 and foliage > 0.07)
+    return foliage > 0.25 or (sky > 0.02 and foliage > 0.07) or (strangeness is not None and blue > 0.05)
 
 
 def outdoor_shares(image: Array) -> tuple[float, float, float]:
