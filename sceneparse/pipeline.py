@@ -2,7 +2,8 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
@@ -15,7 +16,7 @@ from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
-from sceneparse.core.model import Model
+from sceneparse.core.model import SHIPPED, Model
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import limited_blas, limited_opencv
@@ -23,8 +24,10 @@ from sceneparse.evidence.custom import EvidenceFunction
 from sceneparse.intake.known import Known, checked_known
 from sceneparse.intake.reliability import judged
 from sceneparse.intake.restoring import restored
+from sceneparse.intake.trials import Trial
 from sceneparse.intake.view import PinholeView, pinhole_view
 from sceneparse.photo import ImageInput, Photo, read_photo
+from sceneparse.room.rescaling import rescaled
 from sceneparse.room.scale import (
     Priors,
     scale_priors,
@@ -53,6 +56,7 @@ class Origin:
     own_evidence: bool = False  # whose metres are the caller's
     scale_priors: Priors | None = None
     check_scale: bool = False
+    room_weights: Mapping[str, Array] | None = None  # if the user's model has its own
 
 
 def parse(
@@ -116,17 +120,23 @@ def parse_photo(
     evidence: str | EvidenceFunction,
     model: PathLike | None,
     settings: Settings,
+    trial: Trial | None = None,
 ) -> Scene:
-    """`parse`, once the photo is read."""
+    """`parse`, once the photo is read. `trial` is as in `pinhole_view`."""
     check_options(detail, evidence, settings)
     # After each small product BLAS's spare threads spin, and would take a core from the network.
     with limited_opencv(settings.threads), limited_blas(1 if evidence == "network" else settings.threads):
         trained = Model.open(model)
-        view = pinhole_view(photo, known, evidence, trained, settings, DETAILS[detail])
+        view = pinhole_view(photo, known, evidence, trained, settings, DETAILS[detail], trial)
         sparse = None if known.depth is None or view.evidence.measured is not None else known.depth
         points = None if sparse is None else _sparse_depth(sparse, photo.size)
         own, priors = callable(evidence), dict(scale_priors(trained))
-        origin = Origin(photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own)
+        room = (
+            dict(trained.arrays("room")) if trained.has("room") and trained.folder != SHIPPED.absolute() else None
+        )
+        origin = Origin(
+            photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own, room
+        )
         published = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
         cells = cells_of(origin, trained, settings, published)
         solve(cells, settings=settings)
@@ -158,8 +168,8 @@ def decode(cells: nx.Graph) -> Scene:
     framing = origin.view.framing
     parsed = decode_cells(cells if framing.is_plain else CellGraph(cells).transformed(framing.to_view))
     parsed = restored(_in_metres(judged(parsed, origin.view), origin), framing)
-    factor = cells.graph.get("rescaling")
-    return Scene(with_known_scale(parsed, factor) if factor else parsed, origin.photo, cells)
+    parsed, factor = replace(parsed, room_weights=origin.room_weights), cells.graph.get("rescaling")
+    return Scene(rescaled(parsed, factor) if factor else parsed, origin.photo, cells)
 
 
 def cells_of(origin: Origin, model: Model, settings: Settings, published: bool) -> CellGraph:

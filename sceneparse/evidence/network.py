@@ -164,6 +164,10 @@ class NetworkSource:
         out = self._coarse(None)
         return _geometry(out), centred_intrinsics(self._focal(out), self._photo_size)
 
+    def geometry(self, K: Array) -> Evidence:
+        """The head's coarse maps for a known camera, without the decoder's."""
+        return _geometry(self._coarse(K))
+
     def rough_focal(self, K: Array) -> float:
         """About the focal length of `guess`, at no cost beside the evidence for `K`.
 

@@ -31,7 +31,7 @@ _UNITS = {
     8: "SUN RGB-D's 8000 units to a metre read as millimetres (a depth scale of 8000)",
     10: "tenths of a millimetre read as millimetres (a depth scale of 10000)",
 }
-OVERRULE = "If it really is right, pass Settings(check_inputs=False) or --no-input-checks"
+OVERRULE = "If it really is right, pass `Settings(check_inputs=False)`"
 _MISTAKES: dict[str, Callable[[Array], Array]] = {
     "upside down; turn it by 180 degrees": lambda z: z[::-1, ::-1],
     "mirrored; flip it from left to right": lambda z: z[:, ::-1],

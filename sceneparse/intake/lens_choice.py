@@ -73,7 +73,9 @@ def _stated(trial: Trial, known: Known) -> Lens | None:
         return Lens(trial.in_working(known.K), "given")
     if known.fov is not None:
         return Lens(trial.in_working(_intrinsics_for_fov(trial, known.fov)), "given")
-    return known.lens and Lens(trial.centred(known.lens.focal * trial.framing.half_diagonal), "shared", 0.03)
+    if known.lens:
+        return Lens(trial.centred(known.lens.focal * trial.framing.half_diagonal), "shared", 0.03)
+    return None
 
 
 def _intrinsics_for_fov(trial: Trial, fov: float) -> Array:

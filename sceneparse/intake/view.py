@@ -1,6 +1,7 @@
 """The upright pinhole view in a photo, with its camera, line segments and evidence."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -69,30 +70,24 @@ def pinhole_view(
     model: Model,
     settings: Settings,
     detail: Detail = FINE,
+    trial: Trial | None = None,
 ) -> PinholeView:
     """Everything before the cells: the framing, the lens, the evidence and the room's axes.
+
+    A `trial` of the photo that was made earlier is used as it is, with its framing and its encoded features.
 
     Raises:
         InputError: if the photo contradicts the known depth or intrinsics.
     """
-
-    def source_of(picture: Photo) -> Source:
-        if callable(evidence):
-            return CustomSource(picture, evidence)
-        if evidence == "network":
-            return NetworkSource(picture, model, settings, detail)
-        return PrimitivesSource(picture, model)
-
-    def tried(framing: Framing) -> Trial:
-        picture = framing.view_of(photo)
-        return Trial(framing, picture, source_of(picture), detail.line_scale, settings.threads)
-
     if settings.check_inputs and known.calibrated_size and known.calibrated_size != photo.size:
         raise InputError(_OTHER_SIZE.format(*known.calibrated_size, *photo.size))
     # The caller's own evidence may be made for the photo as given, so the photo is not second-guessed.
     own = callable(evidence)
-    trial = tried(stated_framing(photo, known, reframe=not own))
-    trial = (trial if own else best_trial(trial, known, tried, detail.lens_faults)).working_ahead()
+    if trial is None:
+        tried = partial(trial_of, photo, evidence=evidence, model=model, settings=settings, detail=detail)
+        trial = tried(stated_framing(photo, known, reframe=not own))
+        trial = trial if own else best_trial(trial, known, tried, detail.lens_faults)
+    trial = trial.working_ahead()
     framing, picture = trial.framing, trial.photo
     check = settings.check_inputs and not own
     lens = lens_of(trial, known, check, may_shift=detail.lens_faults)
@@ -118,6 +113,25 @@ def pinhole_view(
         pose[:3, :3] = room_axes(trial.segments, maps, lens.K, up, lens.frames)
     camera = Camera(K, pose, lens.source).at_height(known.camera_height or settings.camera_height)
     return PinholeView(picture, camera, trial.segments, rounded(), framing, lens.error, doubts, detail)
+
+
+def trial_of(
+    photo: Photo,
+    framing: Framing,
+    evidence: str | EvidenceFunction,
+    model: Model,
+    settings: Settings,
+    detail: Detail,
+) -> Trial:
+    """The photo under one framing. With the network, this runs the encoder."""
+    picture = framing.view_of(photo)
+    if callable(evidence):
+        source: Source = CustomSource(picture, evidence)
+    elif evidence == "network":
+        source = NetworkSource(picture, model, settings, detail)
+    else:
+        source = PrimitivesSource(picture, model)
+    return Trial(framing, picture, source, detail.line_scale, settings.threads)
 
 
 def _shows_floor(evidence: Evidence) -> bool:

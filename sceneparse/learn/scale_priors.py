@@ -85,9 +85,11 @@ def _measurements(frame: Frame, model: Model, cache: Path, seed: int) -> Array:
         sides = (random.uniform(*_CROPS) * np.array(size_of(image))).astype(int).clip(MIN_SIDE)
         left, top = corner = random.integers(size_of(image) - sides + 1)
         crop, K = np.s_[top : top + sides[1], left : left + sides[0]], frame.K - np.outer([*corner, 0], [0, 0, 1])
-        views = (np.s_[:], {"intrinsics": frame.K}), (crop, {"intrinsics": K}), (crop, {})
+        views = (np.s_[:, :], frame.K), (crop, K), (crop, None)
         return {
-            "rows": np.array([_row(parsed(image[part], **known), depth[part], height) for part, known in views])
+            "rows": np.array(
+                [_row(parsed(image[part], intrinsics=lens), depth[part], height) for part, lens in views]
+            )
         }
 
     key = key_of(fingerprint(frame), [part for part in model.checksums if SCALE_PRIORS not in part[0]], seed)

@@ -92,7 +92,7 @@ def with_camera_height(parsed: Parsed, metres: float, priors: Priors, check: boo
     measured a few pixels, which have set the evidence's scale.
     """
     assert parsed.floor
-    factor = metres / parsed.floor.offset
+    factor, plane = metres / parsed.floor.offset, parsed.floor.plane
     if check and has_points:
         parsed = with_doubts(parsed, parsed.doubts + _against_sensor(factor, _POINTS_SLACK))
     plain_mistake = abs(np.log(factor)) > np.log(_PICTURE_SLACK)
@@ -101,7 +101,7 @@ def with_camera_height(parsed: Parsed, metres: float, priors: Priors, check: boo
     if parsed.evidence.measured is not None:
         return with_doubts(with_estimated_scale(parsed), parsed.doubts + _against_sensor(factor) * check)
     opinion = _robust(_GRID - np.log(factor), np.sqrt(np.pi / 2) * _floor_error(parsed, priors), 0.2)
-    scaled, plane = _likeliest(parsed, opinion, priors, True), parsed.floor.plane
+    scaled = _likeliest(parsed, opinion, priors, True)
     surfaces = tuple(
         replace(s, offset=metres, area=s.area * (metres / s.offset) ** 2) if s.plane == plane else s
         for s in scaled.surfaces
