@@ -114,8 +114,9 @@ def test_priors_are_recovered_from_measurements():
     rows[..., 2] = random.choice([-0.02, 0.02], (count, 1)) * rows[..., 3] ** FLOOR_POWER
     spreads = np.where(random.random((count, 3)) < 0.25, 0.4, 0.06)
     rows[..., 5] = 2.9 * np.exp(random.normal(0, spreads))
-    priors, start = priors_from(rows, scale_priors()), scale_priors()
+    priors, start = priors_from(rows, [str(n) for n in range(count)], scale_priors()), scale_priors()
     assert priors["ceiling"] == pytest.approx([2.9, 0.06, 0.25], rel=0.08)
     assert priors["evidence"] == pytest.approx([0.1, 0.2, start["evidence"][2]], rel=0.06)
     assert [*priors["shape"], *priors["floor"]] == pytest.approx([0.05, 0.02], rel=0.02)
     assert priors["door"] == pytest.approx(start["door"])  # none was seen
+    assert priors_from(rows, ["one"] * count, start)["ceiling"][0] == pytest.approx(start["ceiling"][0], rel=0.02)

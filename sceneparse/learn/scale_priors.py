@@ -1,5 +1,6 @@
 """Fits the usual heights of things, and the errors to expect of a parse's metres, on held-out frames."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from sceneparse.surfaces.decoding import decode_cells
 _SETTINGS = Settings(threads=1, time_limit=3, check_inputs=False)
 _CROPS = 0.25, 0.55  # of each side
 _PHOTOGRAPHERS = 0.17  # the least log spread of a camera's height: one data set shows the habits of few people
-_STARTING_WEIGHT = 10  # as so many frames count the starting values, which matters for things that are seldom seen
+_STARTING_WEIGHT = 10  # as so many frames or rooms count the starting values
 # The columns of a measurement: the log of the true scale, the depths' mean error at that scale, the log error
 # of the floor's distance, the floor's share of the photo, and then the things' heights at the true scale.
 _SCALE, _SHAPE, _FLOOR, _SHARE, _THINGS = range(5)
@@ -32,16 +33,19 @@ _SCALE, _SHAPE, _FLOOR, _SHARE, _THINGS = range(5)
 def fit_scale_priors(frames: list[Frame], model: Model, cache: Path, seed: int, jobs: int) -> dict[str, Array]:
     """The part "scale-priors", starting from the model's present one."""
     work = partial(_measurements, model=model, cache=cache, seed=seed)
-    return priors_from(np.array(in_parallel(work, frames, jobs, "measuring usual heights")), scale_priors(model))
+    measurements = np.array(in_parallel(work, frames, jobs, "measuring usual heights"))
+    return priors_from(measurements, [frame.group for frame in frames], scale_priors(model))
 
 
-def priors_from(measurements: Array, start: Priors) -> dict[str, Array]:
+def priors_from(measurements: Array, rooms: Sequence[str], start: Priors) -> dict[str, Array]:
     """`measurements` is (frames, 3, columns): whole, cropped, and cropped with no lens; NaN where unknown."""
     whole, cropped, blind = measurements.swapaxes(0, 1)
     given = measurements[:, :2].reshape(-1, measurements.shape[-1])
     floored, shape = blind[:, _SHARE] > 0, _mean(whole[:, _SHAPE], start["shape"][0])
     scales = whole[:, _SCALE], blind[floored, _SCALE], blind[~floored, _SCALE]
-    priors = {name: _usual(given[:, _THINGS + k], *start[name]) for k, name in enumerate(THINGS)} | {
+    priors = {
+        name: _usual(given[:, _THINGS + k], np.repeat(rooms, 2), *start[name]) for k, name in enumerate(THINGS)
+    } | {
         "evidence": [np.sqrt(_mean(s**2, first**2)) for s, first in zip(scales, start["evidence"], strict=True)],
         "shape": [shape],
         "lens": [_mean(np.abs(blind[:, _FLOOR] - cropped[:, _FLOOR]), start["lens"][0])],
@@ -56,8 +60,13 @@ def _mean(values: Array, start: float, weights: Array | float = 1.0) -> float:
     return float((np.nansum(weights * values) + _STARTING_WEIGHT * start) / (weights.sum() + _STARTING_WEIGHT))
 
 
-def _usual(metres: Array, usual: float, spread: float, strays: float) -> list[float]:
-    """The median, log spread and share of strays, by expectation-maximization from the starting ones."""
+def _usual(metres: Array, rooms: Array, usual: float, spread: float, strays: float) -> list[float]:
+    """The median, log spread and share of strays, by expectation-maximization from the starting ones.
+
+    Each room counts once, however many of its frames show the thing.
+    """
+    _, room, sightings = np.unique(rooms[np.isfinite(metres)], return_inverse=True, return_counts=True)
+    weights = 1 / sightings[room]
     logs, start = np.log(metres[np.isfinite(metres)]), (np.log(usual), spread**2, strays)
     middle, variance = start[:2]
     for _ in range(30):
@@ -66,8 +75,8 @@ def _usual(metres: Array, usual: float, spread: float, strays: float) -> list[fl
             for share, deviation in ((1 - strays, np.sqrt(variance)), (strays, STRAY_SPREAD))
         )
         own /= own + stray + 1e-300
-        middle = _mean(logs, start[0], own)
-        variance, strays = _mean((logs - middle) ** 2, start[1], own), _mean(1 - own, start[2])
+        middle = _mean(logs, start[0], own * weights)
+        variance, strays = _mean((logs - middle) ** 2, start[1], own * weights), _mean(1 - own, start[2], weights)
     return [np.exp(middle), np.sqrt(variance), strays]
 
 
