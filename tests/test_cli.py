@@ -1,5 +1,8 @@
 import errno
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -146,3 +149,21 @@ def test_version(capsys):
 def test_edges_draws_four_panels(photo, tmp_path):
     assert run("edges", photo, "-o", tmp_path) == 0
     assert Image.open(tmp_path / "room.edges.png").size == (1288, 1024)
+
+
+def test_a_plan_for_cad_or_the_name_of_its_extra(photo, tmp_path, monkeypatch, capsys):
+    ezdxf = pytest.importorskip("ezdxf")
+    assert run("parse", photo, "-o", tmp_path, "--dxf") == 0
+    assert len(ezdxf.readfile(tmp_path / "room.plan.dxf").modelspace()) > 2
+    monkeypatch.setitem(sys.modules, "ezdxf", None)
+    assert run("parse", photo, "-o", tmp_path, "--dxf") == 1 and '"dxf" extra' in capsys.readouterr().err
+
+
+def test_the_command_starts_no_idle_blas_threads(photo, tmp_path):
+    code = """
+import threadpoolctl; from sceneparse.cli import program
+assert program() == 0
+pools = threadpoolctl.ThreadpoolController().select(internal_api="openblas").info()
+assert all(pool["num_threads"] == 1 for pool in pools)"""
+    plain = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    subprocess.run([sys.executable, "-c", code, "parse", photo, "-o", tmp_path], env=plain, check=True)

@@ -14,6 +14,7 @@ _FLAGS = (
     (r"\b(up|fov)(?= must be | is in )", r"--\1"),
     (r"`?\bsame_lens\b`?", "--same-lens"),
     (r"`?\b(camera|ceiling)_height\b`?", r"--\1-height"),
+    (r"`?\b(sceneparse\.)?parse_room\b`?", "`sceneparse room`"),
     (r"; give a known length", "; leave it out, or give the other of --camera-height and --ceiling-height"),
 )
 

@@ -93,8 +93,7 @@ def _run(job: Job, threads: int) -> Report:
         job.place.renew(name=name)
         return Report(job.place, receipt["summary"], tuple(receipt["doubts"]), skipped=True)
     scene = _parse(job, threads)
-    files = (file for wanted in options.suffixes for file in _contents(scene, wanted, job))
-    contents = {suffix: data.encode() if isinstance(data, str) else data for suffix, data in files}
+    contents = _contents(scene, job, threads)
     summary, notes = _summary(scene), {"name": name, "pinned": options.pinned, "index": index}
     place = job.place.publish(contents, key, summary=summary, doubts=scene.doubts, **notes)
     return Report(place, summary, scene.doubts)
@@ -141,7 +140,24 @@ def _parse(job: Job, threads: int) -> "Scene":
         raise type(error)(f"{job.photo}: {cause}") from None
 
 
-def _contents(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes | str]]:
+def _contents(scene: "Scene", job: Job, threads: int) -> dict[str, bytes]:
+    """Each file by its suffix. The overlay is compressed and the graph laid out while the others are made."""
+    from sceneparse.export import images
+
+    diagram = scene.to_graphviz(job.options.pinned)
+    started = {
+        ".graph.svg": meanwhile(partial(diagram.pipe, "svg"), threads),
+        OVERLAY: meanwhile(partial(images.png, scene.draw()), threads),
+    }
+    files: dict[str, bytes | str] = {".graph.dot": diagram.source}
+    for suffix in job.options.suffixes:
+        if suffix not in (*started, *files):
+            files.update(_files(scene, suffix, job))
+    files.update((suffix, result()) for suffix, result in started.items())
+    return {suffix: data.encode() if isinstance(data, str) else data for suffix, data in files.items()}
+
+
+def _files(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes | str]]:
     """The files of one output, by suffix. An OBJ has several."""
     from sceneparse.export import images
 
@@ -153,11 +169,9 @@ def _contents(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, byte
             yield path.as_posix().removeprefix("stem"), content
         return
     yield suffix, {
-        OVERLAY: lambda: images.png(scene.draw()),
         THUMBNAIL: lambda: _thumbnail(scene),
         ".plan.svg": lambda: scene.room.to_svg(),
-        ".graph.svg": lambda: scene.to_graphviz(options.pinned).pipe("svg"),
-        ".graph.dot": lambda: scene.to_graphviz(options.pinned).source,
+        ".plan.dxf": lambda: scene.room.to_dxf(),
         PAGE: lambda: _page(scene, job),
         ".graphml": scene.to_graphml,
         ".json": scene.to_json,

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 import threading
@@ -14,7 +15,7 @@ from sceneparse.core.errors import SceneParseError
 
 _YOUNG_OBJECTS = 200_000
 _TRAINING = ("torch", "onnx", "sklearn", "matplotlib", "charset_normalizer", "mitsuba", "pyoidn", "embreex")
-_EXTRAS = dict.fromkeys(_TRAINING, "train") | dict.fromkeys(("dask", "distributed"), "dask")
+_EXTRAS = dict.fromkeys(_TRAINING, "train") | dict.fromkeys(("dask", "distributed"), "dask") | {"ezdxf": "dxf"}
 
 
 def program() -> int:
@@ -46,6 +47,9 @@ def _run(argv: Sequence[str] | None, received: list[int]) -> int:
     from sceneparse.cli.arguments import command_line
 
     arguments = command_line().parse_args(argv)
+    if arguments.command == "parse" and arguments.evidence == "network" and "numpy" not in sys.modules:
+        # Such a parse gives BLAS one thread. Each copy of OpenBLAS would start one for each core, and they spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
     warnings.filterwarnings("ignore", module="PIL")

@@ -76,6 +76,7 @@ def _parse(add: Callable[..., object]) -> None:
     add("--mesh", choices=("glb", "obj", "ply"), action="append", default=[], help="also write a textured mesh")
     add("--complete", action="store_true", help="meshes also hold the room behind the furniture")
     add("--html", action="store_true", help="also write a page to explore, and an index of a batch's pages")
+    add("--dxf", action="store_true", help="also write the floor plan for CAD")
     add("--graphml", action="store_true", help="also write the graph as GraphML")
     add("--maps", action="store_true", help="also write label, normal and depth images")
     add("--pinned", action="store_true", help="keep the graph's nodes at their places in the photo")

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from loky import cpu_count
@@ -108,6 +109,9 @@ def _options(arguments: Namespace) -> Options:
         K, size, distortion = tuple(camera.intrinsics.ravel().tolist()), camera.size, camera.distortion
     meshes = (MESHES[name] for name in sorted(set(arguments.mesh)))
     extras = *(PAGE,) * arguments.html, *(".graphml",) * arguments.graphml, *MAPS * arguments.maps
+    if arguments.dxf:
+        import_module("ezdxf")  # so that a missing extra is named once, before any parse
+        extras = *extras, ".plan.dxf"
     plain = "fov", "depth_scale", "camera_height", "detail", "evidence", "model", "pinned", "provider"
     return Options(
         suffixes=(*DEFAULT, *meshes, *extras),
