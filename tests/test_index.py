@@ -173,3 +173,8 @@ def test_no_advice_about_a_photo_names_a_python_argument():
                 assert not re.search(r"`\w+`|Settings|read_depth|_height|_lens|(?<!-)\bfov", with_flags(text)), (
                     path
                 )
+
+
+def test_advice_leaves_the_names_of_files_alone():
+    assert with_flags("same_lens/camera_height.png: give camera_height.").endswith(".png: give --camera-height.")
+    assert with_flags(name := "same_lens/camera_height.png") == name

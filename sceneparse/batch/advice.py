@@ -2,6 +2,7 @@
 
 import re
 
+_WORD = r"(?<![\w/\\.-])`?{}`?(?![\w/\\-]|\.\w)"  # and no part of a file's name
 _FLAGS = (
     (r"Settings\(check_inputs=False\)( or --no-input-checks)?", "--no-input-checks"),
     (r"read_depth or --depth-scale", "--depth-scale"),
@@ -12,9 +13,9 @@ _FLAGS = (
     (r"`(up|fov|intrinsics|distortion|depth)`", r"--\1"),
     (r"\bfov or intrinsics\b", "--fov or --intrinsics"),
     (r"\b(up|fov)(?= must be | is in )", r"--\1"),
-    (r"`?\bsame_lens\b`?", "--same-lens"),
-    (r"`?\b(camera|ceiling)_height\b`?", r"--\1-height"),
-    (r"`?\b(sceneparse\.)?parse_room\b`?", "`sceneparse room`"),
+    (_WORD.format("same_lens"), "--same-lens"),
+    (_WORD.format("(camera|ceiling)_height"), r"--\1-height"),
+    (_WORD.format(r"(sceneparse\.)?parse_room"), "`sceneparse room`"),
     (r"; give a known length", "; leave it out, or give the other of --camera-height and --ceiling-height"),
 )
 

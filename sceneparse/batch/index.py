@@ -39,7 +39,9 @@ class Index:
         self._marks = {photo: marks_of(photo, folder) for photo in found.photos}
         self._waiting, self._done = set(found.photos), set[str]()
         self._failed: list[Note] = []
-        self._passed = [{"marks": marks_of(path, folder), "count": n} for path, n in found.passed_over.items()]
+        self._passed: list[Note] = [
+            {"marks": marks_of(path, folder), "count": n} for path, n in found.passed_over.items()
+        ]
         homes = {photo.parent for photo in found.photos} | found.passed_over.keys()
         self._homes = {mark: home for home in homes for mark in marks_of(home, folder)}
         self.update(running=True)

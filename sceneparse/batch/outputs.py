@@ -3,7 +3,7 @@
 import hashlib
 import html
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -168,7 +168,7 @@ def _files(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes |
         for path, content in mesh_files(scene.to_mesh(complete=options.complete), Path(f"stem{suffix}")).items():
             yield path.as_posix().removeprefix("stem"), content
         return
-    yield suffix, {
+    makers: dict[str, Callable[[], bytes | str]] = {
         THUMBNAIL: lambda: _thumbnail(scene),
         ".plan.svg": lambda: scene.room.to_svg(),
         ".plan.dxf": lambda: scene.room.to_dxf(),
@@ -178,7 +178,8 @@ def _files(scene: "Scene", suffix: str, job: Job) -> Iterator[tuple[str, bytes |
         ".labels.png": lambda: images.png(images.label_image(scene.labels)),
         ".normals.png": lambda: images.png(images.normal_image(scene.normals)),
         ".depth.png": lambda: images.png(images.depth_image(scene.depth)),
-    }[suffix]()  # fmt: skip
+    }
+    yield suffix, makers[suffix]()
 
 
 def _thumbnail(scene: "Scene") -> bytes:

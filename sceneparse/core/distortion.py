@@ -177,8 +177,8 @@ def _ratio(squares: Array, above: Polynomial, below: Polynomial) -> Array:
 
     A rational model has more terms than most lenses need, and its fit spends the spare ones on such pairs.
     """
-    smooth, zeros = np.ones(len(squares), bool), above.trim(1e-12).roots()
-    for pole in below.trim(1e-12).roots():
+    smooth, zeros = np.ones(len(squares), bool), above.trim(1e-12).roots().astype(complex)
+    for pole in below.trim(1e-12).roots().astype(complex):
         if (gap := np.abs(zeros - pole).min(initial=np.inf)) < _CANCELLED * abs(pole):
             smooth &= 2 * squares * gap <= _RIPPLE * np.abs(squares - pole) ** 2
     return np.interp(squares, squares[smooth], above(squares[smooth]) / below(squares[smooth]))
