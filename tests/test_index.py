@@ -169,6 +169,7 @@ def test_no_advice_about_a_photo_names_a_python_argument():
         for text in (
             text for text in texts if isinstance(text, str) and re.search("[Gg]ive|[Pp]ass|without", text)
         ):
+            assert "---" not in with_flags(with_flags(text))
             if "not both" not in text:  # the command line checks that itself
                 assert not re.search(r"`\w+`|Settings|read_depth|_height|_lens|(?<!-)\bfov", with_flags(text)), (
                     path
@@ -178,3 +179,7 @@ def test_no_advice_about_a_photo_names_a_python_argument():
 def test_advice_leaves_the_names_of_files_alone():
     assert with_flags("same_lens/camera_height.png: give camera_height.").endswith(".png: give --camera-height.")
     assert with_flags(name := "same_lens/camera_height.png") == name
+
+
+def test_a_flag_is_named_once():
+    assert with_flags("`fov` is in degrees") == with_flags("fov is in degrees") == "--fov is in degrees"
