@@ -14,7 +14,9 @@ _PANORAMA = (
     "This looks like a stitched panorama, in which straight walls bend. Parse one of the photos that it was "
     "made from or, if it is a plain crop, give `fov` or `intrinsics`."
 )
-_OUTDOORS = "This looks like an outdoor photo, or one of something other than a room. Only rooms are parsed well."
+_OUTDOORS = (
+    "This does not look like a room; it may be an outdoor photo, or a close-up. Only rooms are parsed well."
+)
 _UP = "The photo is not upright by the given `up`, which points against gravity: (0, -1, 0) in a level photo."
 _TURN = "It is not clear which way up this photo is. Give `up`, such as (0, -1, 0) if it is upright."
 
@@ -24,11 +26,11 @@ def subject_doubts(trial: Trial, known: Known, may_bend: bool) -> tuple[str, ...
     image, (width, height) = trial.photo.working, trial.photo.size
     unstated = known.K is None and known.fov is None
     upright, steep = trial.cues.turns[0], known.up is not None and np.hypot(*known.up[:2]) < 0.6
-    wide = width > 1.4 * height and may_bend
+    wide = width > 1.4 * height and may_bend and not trial.framing.bending  # a panorama is never straightened
     signs = {
         _COLLAGE: unstated and is_collage(image),
         _PANORAMA: unstated and (width > _WIDEST_SHAPE * height or (wide and is_cylindrical(trial.bows))),
-        _OUTDOORS: known.depth is None and is_outdoors(image, trial.cues.strangeness),
+        _OUTDOORS: known.depth is None and is_outdoors(image, trial.cues.strangeness) and not trial.is_steep,
         _UP: known.up is not None and not steep and upright < 0.02,
         _TURN: known.up is None and upright < 0.2 and not trial.is_steep,
     }
