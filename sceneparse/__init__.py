@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from sceneparse.photo.depth import read_depth
     from sceneparse.pipeline import decode, parse
     from sceneparse.room.records import Box, Face, Opening, SceneObject, Wall
+    from sceneparse.scan import Scan, ScanSurface
     from sceneparse.scene import Room, Scene, load
     from sceneparse.solver.program import Constraint
     from sceneparse.solver.solving import solve
@@ -55,6 +56,7 @@ _HOMES = {
     "photo.depth": ("read_depth",),
     "pipeline": ("decode", "parse"),
     "room.records": ("Box", "Face", "Opening", "SceneObject", "Wall"),
+    "scan": ("Scan", "ScanSurface"),
     "scene": ("Room", "Scene", "load"),
     "solver.program": ("Constraint",),
     "solver.solving": ("solve",),
@@ -62,7 +64,8 @@ _HOMES = {
 
 __all__ = [
     "CLASSES", "Border", "Box", "Calibration", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence",
-    "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scene", "SceneFileError",
+    "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scan", "Scan", "ScanSurface",
+    "Scene", "SceneFileError",
     "SceneObject", "SceneParseError", "Settings", "Shot", "Solution", "SolverError", "StructuralEdges", "Surface",
     "Wall", "__version__", "decode", "load", "parse", "parse_many", "read_calibration", "read_depth", "solve",
     "structural_edges",

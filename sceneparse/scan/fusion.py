@@ -1,0 +1,266 @@
+"""The state of a scan, and what one more frame does to it.
+
+A bounded set of keyframes holds the geometry. Any other frame only votes: on which nodes are one, on their
+borders, and on which points are still there.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sceneparse.core.geometry import Array, unit
+from sceneparse.core.model import Model
+from sceneparse.core.parsed import Parsed
+from sceneparse.photo import Photo
+from sceneparse.room.frame import plan_frame
+from sceneparse.room.grouping import joins_of
+from sceneparse.room.sampling import survey_of
+from sceneparse.scan.frames import frame_of
+from sceneparse.scan.keyframes import MOST_BELIEF, NONE, Keyframe, Overlap, overlap_of, overlapping
+from sceneparse.scan.merging import merge_nodes
+from sceneparse.scan.nodes import IN_FRONT, KINDS, ODDS, TAKEN_FOR, TRUST, Node, Nodes
+from sceneparse.scan.scales import Tie, overlapped, solve_scales, triangulated
+from sceneparse.scan.shapes import shapes_of
+
+MOST_KEYFRAMES = 96
+_NEIGHBOURS, _MATCHED = 12, 4  # keyframes that a new frame is compared with, and matched with
+# In log depth, without and with a sensor:
+_ALIKE = 0.25, 0.05  # two frames may be showing one thing
+_AGREED = 0.1, 0.04  # they put it in one place
+_THROUGH = 0.12, 0.06  # one sees past it
+_BETTER = 1.5  # times as sharp a view, to be worth keeping for that alone
+_NOVEL = 0.1  # of a frame, that makes it a keyframe
+_LARGE = 0.015  # of a frame; a new surface of this size makes it one too
+_SPECK = 0.002  # of a frame; a surface this small starts no node
+BELIEVED = 0.3  # of a node's points, or it is dropped
+_STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
+_UPRIGHT = np.cos(np.radians(12))
+_JOIN_PIXELS = 3000
+
+
+@dataclass(eq=False)
+class Fusion:
+    """Attributes:
+    metric: whether the poses are known to be in metres.
+    known_up: the world's up, if it is known.
+    camera_height: metres, if known. It sets the scale where the poses do not.
+    poses: for each photo, from its camera frame to the world.
+    views: how many were added, and `next_id` is that of the next node.
+    metre: in the poses' lengths.
+    scale_error: as far as the poses and the scenes tell.
+    room_weights: as on a parse.
+    """
+
+    metric: bool = True
+    known_up: Array | None = None
+    camera_height: float | None = None
+    poses: list[Array | None] = field(default_factory=list)
+    keyframes: list[Keyframe] = field(default_factory=list)
+    ties: list[Tie] = field(default_factory=list)
+    nodes: Nodes = field(default_factory=Nodes)
+    views: int = 0
+    next_id: int = 0
+    metre: float = 1.0
+    scale_error: float = 1.0
+    room_weights: dict[str, Array] | None = None
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        return self.room_weights or dict(Model.open().arrays("room"))
+
+    @property
+    def up(self) -> Array:
+        """The mean of the keyframes' own guesses that agree with most others."""
+        if self.known_up is not None:
+            return self.known_up
+        ups = np.array([key.pose[:3, :3] @ key.frame.camera.axes[1] for key in self.keyframes])
+        trust = np.array(
+            [(0.05 + k.frame.reliability) * (2 if k.frame.floor_height else 1) for k in self.keyframes]
+        )
+        support = (ups @ ups.T > _UPRIGHT) * trust
+        return unit(support[support.sum(1).argmax()] @ ups)
+
+    @property
+    def is_still(self) -> bool:
+        """Whether the camera only turned."""
+        eyes = np.array([key.eye for key in self.keyframes])
+        reach = np.median([key.scale * key.frame.patches[0, 3] for key in self.keyframes])
+        return bool(np.linalg.norm(eyes - eyes.mean(0), axis=1).max() < _STILL * reach)
+
+    def add_view(self, parsed: Parsed, photo: Photo | None, pose: Array, first_surface: int = 0) -> None:
+        """A view of the last photo of `poses`. Its surfaces are counted from `first_surface` in sightings."""
+        frame = frame_of(parsed, photo)
+        self.room_weights = self.room_weights or (parsed.room_weights and dict(parsed.room_weights))
+        ids = np.where(frame.patches[:, 0] > 0, self.next_id + np.arange(len(frame.roles)), NONE)
+        scale = float(np.median([key.scale for key in self.keyframes[-5:]] or [1]))
+        belief, rivals = np.ones(frame.labels.size, np.int8), np.full(frame.labels.size, NONE, np.int32)
+        new = Keyframe(frame, self.views, len(self.poses) - 1, pose, scale, ids, belief, rivals)
+        self.views += 1
+        neighbours = overlapping(new, self.keyframes, _NEIGHBOURS)
+        self.keyframes.append(new)
+        self._scale(new, neighbours)
+        for surface in np.flatnonzero(ids != NONE).tolist():
+            self.nodes[int(ids[surface])] = Node(int(ids[surface]), [(new.photo, first_surface + surface)])
+        self._vote_on_borders(parsed, ids)
+        overlaps = [(key, overlap_of(new, key), overlap_of(key, new)) for key in neighbours]
+        self._vote_on_identity(new, overlaps)
+        self._rename(merge_nodes(self.nodes, shapes_of(self.keyframes), ids[ids != NONE].tolist()))
+        if not self._vote_on_points(new, overlaps):
+            self._forget(new)
+        elif len(self.keyframes) > MOST_KEYFRAMES:
+            self._forget(min(self.keyframes[:-1], key=lambda key: key.frame.weights @ key.owned))
+        self._drop_unfounded(new)
+        self._number_new_nodes()
+
+    def adopt(self, stretch: float, camera_height: float) -> None:
+        """Keeps a scale that the user has set, for the frames to come."""
+        self.camera_height = stretch * camera_height
+        self.metric &= self.is_still and not any(key.frame.is_measured for key in self.keyframes)
+
+    def _scale(self, new: Keyframe, neighbours: list[Keyframe]) -> None:
+        if not (self.metric and new.frame.is_measured):
+            moved = [key for key in neighbours if np.linalg.norm(key.eye - new.eye) > 0]
+            found = [ties for key in moved[:_MATCHED] for ties in triangulated(new, key)]
+            self.ties += found
+            if own := [tie.value for tie in found if tie.a == new.serial]:
+                new.scale = float(np.exp(np.median(own)))
+                if (not self.metric and len(self.ties) == len(found)) or abs(np.log(new.scale / self.metre)) > 1:
+                    self._solve()
+            self.ties += [tie for key in neighbours[:_MATCHED] for tie in overlapped(new, key)]
+        self._solve()
+
+    def _solve(self) -> None:
+        scales, self.metre, self.scale_error = solve_scales(
+            self.keyframes, self.ties, self.up, self.metric, self.is_still
+        )
+        for key, scale in zip(self.keyframes, scales.tolist(), strict=True):
+            key.scale = scale
+
+    def _vote_on_borders(self, parsed: Parsed, ids: Array) -> None:
+        node_of = {surface: node for surface, node in enumerate(ids.tolist()) if node != NONE}
+        for pair, borders in parsed.borders.items():
+            for (a, b), border in ((ends, border) for ends in (pair, pair[::-1]) for border in borders):
+                if a in node_of and b in node_of:
+                    votes, span = (
+                        self.nodes.votes(node_of[a], node_of[b]),
+                        border.line.length / parsed.camera.K[0, 0],
+                    )
+                    votes[KINDS.index(border.kind)] += span
+                    votes[IN_FRONT] += span * (border.front == a)
+        survey = survey_of(parsed, plan_frame(parsed), _JOIN_PIXELS)
+        for pair, (odds, trust) in joins_of(survey, self.weights).items():
+            for a, b in (pair, pair[::-1]) if node_of.keys() >= set(pair) else ():
+                self.nodes.votes(node_of[a], node_of[b])[[ODDS, TRUST]] += odds * trust, trust
+
+    def _vote_on_identity(self, new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> None:
+        """Each node learns which nodes the other frames show in its place."""
+        columns = []
+        for key, outward, inward in overlaps:
+            for source, target, overlap in ((new, key, outward), (key, new, inward)):
+                alike = np.abs(overlap.excess) < _tolerance(_ALIKE, source, target, overlap)
+                rows = overlap.rows[alike & (source.belief[overlap.rows] > 0)]
+                pixels = overlap.pixels[alike & (source.belief[overlap.rows] > 0)]
+                columns.append((source.pixel_nodes[rows], target.pixel_nodes[pixels], source.frame.weights[rows]))
+        if not columns:
+            return
+        own, theirs, weights = map(np.concatenate, zip(*columns, strict=True))
+        known = (own != NONE) & (theirs != NONE)
+        keys, rows = np.unique(own[known] << 32 | theirs[known], return_inverse=True)
+        for key, weight in zip(keys.tolist(), np.bincount(rows, weights[known]).tolist(), strict=True):
+            a, b = divmod(key, 1 << 32)
+            self.nodes[a].checked += weight
+            self.nodes.votes(a, b)[TAKEN_FOR] += weight
+
+    def _vote_on_points(self, new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> bool:
+        """Updates what is believed, and which frame shows each point best. True if `new` is worth keeping."""
+        sharpness, votes = _sharpness(new), np.zeros(len(new.belief), int)
+        covered, outdone = np.zeros(len(votes), bool), []
+        for key, outward, inward in overlaps:
+            theirs = _sharpness(key)
+            agreed, through = _verdicts(key, new, inward)
+            believed = key.belief[inward.rows] + agreed - through.astype(int)
+            key.belief[inward.rows] = believed.clip(-MOST_BELIEF, MOST_BELIEF)
+            rows = inward.rows[agreed & (sharpness[inward.pixels] > theirs[inward.rows])]
+            outdone.append((key, rows[key.rivals[rows] == NONE]))
+            agreed, through = _verdicts(new, key, outward)
+            agreed &= (key.belief[outward.pixels] >= 0) & (key.pixel_nodes[outward.pixels] != NONE)
+            votes[outward.rows] += agreed - through.astype(int)
+            rows, pixels = outward.rows[agreed], outward.pixels[agreed]
+            covered[rows[_BETTER * theirs[pixels] >= sharpness[rows]]] = True
+            new.rivals[rows[(theirs[pixels] >= sharpness[rows]) & (key.belief[pixels] > 0)]] = key.serial
+        new.belief[:] = (1 + votes).clip(0, MOST_BELIEF)
+        shares = new.frame.weights / new.frame.weights.sum()
+        fresh = np.bincount((new.pixel_nodes - self.next_id + 1).clip(0), shares)[1:]
+        if shares @ ~covered < _NOVEL and fresh.max(initial=0) < _LARGE:
+            return False
+        for key, rows in outdone:
+            key.rivals[rows] = new.serial
+        return True
+
+    def _rename(self, names: dict[int, int]) -> None:
+        for key in self.keyframes if names else ():
+            key.nodes = np.array([names.get(number, number) for number in key.nodes.tolist()])
+
+    def _forget(self, gone: Keyframe) -> None:
+        self.keyframes.remove(gone)
+        self.ties = [tie for tie in self.ties if gone.serial not in (tie.a, tie.b)]
+        for key in self.keyframes:
+            key.rivals[key.rivals == gone.serial] = NONE
+
+    def _drop_unfounded(self, new: Keyframe) -> None:
+        """Drops nodes that no keyframe shows or that were seen through, and new ones that are only specks."""
+        nodes = np.concatenate([key.nodes for key in self.keyframes])
+        shown = np.concatenate([key.frame.patches[:, 0] for key in self.keyframes])
+        believed = np.concatenate(
+            [
+                np.bincount(k.frame.labels.ravel(), k.frame.weights * (k.belief >= 0), len(k.nodes))
+                for k in self.keyframes
+            ]
+        )
+        numbers, rows = np.unique(nodes, return_inverse=True)
+        shown, believed = np.bincount(rows, shown), np.bincount(rows, believed)
+        is_new = numbers >= self.next_id
+        kept = np.where(is_new, shown > _SPECK * new.frame.weights.sum(), believed > BELIEVED * shown)
+        dropped = sorted(self.nodes.keys() - set(numbers[kept].tolist()))
+        for number in dropped:
+            self.nodes.drop(number)
+        self._rename(dict.fromkeys((number for number in dropped if number in numbers), NONE))
+
+    def _number_new_nodes(self) -> None:
+        """Closes the gaps that merging left among the new ids."""
+        names, first = {}, self.next_id
+        for old in sorted(number for number in self.nodes if number >= first):
+            if old != self.next_id:
+                self.nodes[self.next_id] = Node(self.next_id)
+                self.nodes.merge(self.next_id, old)
+                names[old] = self.next_id
+            if self.nodes[self.next_id].thing >= first:
+                self.nodes[self.next_id].thing = self.next_id
+            self.next_id += 1
+        self._rename(names)
+
+
+def _tolerance(limits: tuple[float, float], source: Keyframe, target: Keyframe, overlap: Overlap) -> Array | float:
+    if not (source.frame.is_measured and target.frame.is_measured):
+        return limits[0]
+    measured = source.frame.measured.ravel()[overlap.rows] & target.frame.measured.ravel()[overlap.pixels]
+    return np.where(measured, limits[1], limits[0])
+
+
+def _verdicts(source: Keyframe, target: Keyframe, overlap: Overlap) -> tuple[Array, Array]:
+    """Which of one frame's points another also shows, and which it sees through."""
+    gaps = np.abs(overlap.excess)
+    same = source.pixel_nodes[overlap.rows] == target.pixel_nodes[overlap.pixels]
+    if source.photo == target.photo:  # one picture cannot contradict itself
+        return np.ones(len(gaps), bool), np.zeros(len(gaps), bool)
+    agreed = gaps < _tolerance(_AGREED, source, target, overlap)
+    agreed |= same & (gaps < _tolerance(_ALIKE, source, target, overlap))
+    past = overlap.depths * np.exp(_tolerance(_THROUGH, source, target, overlap))
+    return agreed, ~agreed & (past < target.frame.clear_depth[overlap.pixels])
+
+
+def _sharpness(key: Keyframe) -> Array:
+    """How well it shows each point: from near, in the middle of its picture, and with a sensor."""
+    frame = key.frame
+    lengths = np.einsum("ij,ij->i", frame.rays, frame.rays)
+    return (1 + 3 * frame.measured.ravel()) / (key.scale * frame.depth.ravel() * lengths)

@@ -1,0 +1,71 @@
+"""Which nodes are one surface: those that frames take for each other, and the room's own coplanar pieces."""
+
+import heapq
+from collections.abc import Iterable
+
+import numpy as np
+
+from sceneparse.core.records import Role
+from sceneparse.scan.nodes import TAKEN_FOR, Nodes
+from sceneparse.scan.shapes import Shape
+
+_PARALLEL = np.cos(np.radians(20))
+_NEARLY_PARALLEL = np.cos(np.radians(40))
+_ON_IT, _ON_IT_MEASURED = 0.08, 0.025  # of the distance from which they were seen
+_COPLANAR_SHARE, _MOSTLY = 0.12, 0.5  # of a node, that must be taken for the other
+_SCRAP = 0.012  # steradians in a sighting
+_FLOORS = 0.2  # of their distance; a step is seen from near enough
+
+
+def merge_nodes(nodes: Nodes, shapes: dict[int, Shape], touched: Iterable[int]) -> dict[int, int]:
+    """Joins the `touched` nodes to others, the surest pair first. Returns the node that took each other."""
+    hosts: dict[int, int] = {}
+    queue: list[tuple[float, int, int]] = []
+
+    def consider(a: int) -> None:
+        alike = (b for b, shape in shapes.items() if shape.role == shapes[a].role != Role.OBJECT)
+        for b in {*nodes[a].pairs, *(alike if shapes[a].role != Role.OBJECT else ())} - {a}:
+            if (sureness := _sureness(nodes, shapes, a, b)) > 1:
+                heapq.heappush(queue, (-sureness, min(a, b), max(a, b)))
+
+    for number in touched:
+        consider(number)
+    while queue:
+        promised, host, guest = heapq.heappop(queue)
+        if host in nodes and guest in nodes and (sureness := _sureness(nodes, shapes, host, guest)) > 1:
+            if sureness < -0.9 * promised:
+                heapq.heappush(queue, (-sureness, host, guest))
+                continue
+            nodes.merge(host, guest)
+            shapes[host] = Shape(shapes[host].sums + shapes.pop(guest).sums)
+            hosts = {old: host if new == guest else new for old, new in hosts.items()} | {guest: host}
+            consider(host)
+    return hosts
+
+
+def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
+    """Over 1 if they are one surface."""
+    a, b = sorted((a, b), key=lambda number: shapes[number].weight)
+    small, large, share = shapes[a], shapes[b], 0.0
+    if b in nodes[a].pairs:
+        share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + 5e-4) for x, y in ((a, b), (b, a)))
+    shell = small.role == large.role != Role.OBJECT
+    if share < _COPLANAR_SHARE and not shell:
+        return 0
+    cosine, apart = small.normal @ large.normal, small.centre - large.centre
+    measured = min(small.measured, large.measured) > 0.5
+    gap = min(abs(apart @ large.normal), abs(apart @ small.normal)) / max(small.reach, large.reach)
+    if shell and small.role == Role.FLOOR and not measured:
+        gap *= _ON_IT / _FLOORS
+    gap /= _ON_IT_MEASURED if measured else _ON_IT
+    if small.planar and large.planar:
+        if cosine > _PARALLEL and gap < 1 and share > _COPLANAR_SHARE:
+            return 2 + 2 * share
+        if shell and cosine > _PARALLEL and gap < (1 if small.role != Role.WALL else 0.4):
+            return 1.5 - gap / 2
+        scrap = small.weight < _SCRAP * len(nodes[a].sightings[:3])
+        if not scrap and (cosine < _NEARLY_PARALLEL or gap > 3):
+            return 0
+    elif (small.role == Role.OBJECT) != (large.role == Role.OBJECT) and small.weight > _SCRAP:
+        return 0
+    return share / _MOSTLY

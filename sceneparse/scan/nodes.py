@@ -1,0 +1,61 @@
+"""The lasting nodes of a scan's graph, with all that the frames have voted about each and about each two."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sceneparse.core.geometry import Array
+from sceneparse.core.records import Kind
+
+# Of the votes on a pair of nodes, as the first has them:
+KINDS = tuple(Kind)
+SPANS = slice(0, 4)  # radians of border of each kind
+IN_FRONT = 4  # radians along which the first hides the second
+ODDS, TRUST = 5, 6  # the weighted log odds that they are of one object, and the weight
+TAKEN_FOR = 7  # steradians of the first that other frames showed as the second
+PAIR_VOTES = 8
+
+
+@dataclass(eq=False)
+class Node:
+    """Attributes:
+    thing: the id that it offers to its object, which takes the oldest on offer.
+    sightings: pairs of a photo's number and a surface's id.
+    checked: steradians of it that other frames also showed, as whatever node.
+    pairs: the votes on it and each other node.
+    """
+
+    thing: int
+    sightings: list[tuple[int, int]] = field(default_factory=list)
+    checked: float = 0.0
+    pairs: dict[int, Array] = field(default_factory=dict)
+
+
+class Nodes(dict[int, Node]):
+    """By id. Ids only grow, so the smaller of two is the older."""
+
+    def votes(self, a: int, b: int) -> Array:
+        if b not in self[a].pairs:
+            self[a].pairs[b], self[b].pairs[a] = np.zeros((2, PAIR_VOTES))
+        return self[a].pairs[b]
+
+    def merge(self, host: int, guest: int) -> None:
+        """`host` takes all that `guest` has."""
+        gone, node = self.pop(guest), self[host]
+        node.thing = min(node.thing, gone.thing)
+        node.sightings += gone.sightings
+        node.checked += gone.checked
+        for other, votes in gone.pairs.items():
+            theirs = self[other].pairs.pop(guest)
+            if other != host:
+                self.votes(host, other)[:] += votes
+                self.votes(other, host)[:] += theirs
+
+    def drop(self, number: int) -> None:
+        """Its object keeps its id, through the node that was most surely of that object too."""
+        gone = self.pop(number)
+        for other in gone.pairs:
+            del self[other].pairs[number]
+        odds, heir = max(((votes[ODDS], other) for other, votes in gone.pairs.items()), default=(0, 0))
+        if odds > 0:
+            self[heir].thing = min(self[heir].thing, gone.thing)

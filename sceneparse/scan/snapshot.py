@@ -1,0 +1,92 @@
+"""All that is read from a scan as it stands, each part when it is first needed. Later frames leave it as it is."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import shapely
+
+from sceneparse.core.geometry import Array, dot
+from sceneparse.core.records import DOUBTFUL, OCCLUDING
+from sceneparse.room.frame import SCAN_FRAME
+from sceneparse.room.interior import Interior
+from sceneparse.room.reading import Reading
+from sceneparse.scan.fusion import Fusion
+from sceneparse.scan.grounding import grounded
+from sceneparse.scan.nodes import IN_FRONT, KINDS, SPANS, Nodes
+from sceneparse.scan.records import ScanSurface
+from sceneparse.scan.surveying import groups_of, survey_of
+from sceneparse.scene.graph import surface_graph
+from sceneparse.surfaces.description import facing_of
+
+_SLANT = 0.2  # a surface seen more nearly edge-on than this counts as no larger
+_FOLDED = 0.1  # of a border, for its surfaces to touch
+
+
+class Snapshot:
+    """Lengths are the scan's own until `stretch` multiplies them."""
+
+    def __init__(self, fusion: Fusion) -> None:
+        self.room = grounded(fusion)
+        survey = survey_of(self.room, fusion.nodes)
+        self.reading = Reading(survey, groups_of(survey, fusion.nodes), SCAN_FRAME, fusion.weights)
+        self.trusted = bool(np.median([key.frame.reliability for key in fusion.keyframes]) >= DOUBTFUL)
+        self._sightings = {number: tuple(sorted(fusion.nodes[number].sightings)) for number in survey.surfaces}
+        self._edges = dict(_edges(survey.graph, fusion.nodes))
+
+    def interior(self, stretch: float, scale_error: float) -> Interior:
+        return Interior(self.reading, stretch, scale_error, self.trusted)
+
+    def pose(self, given: Array, stretch: float) -> Array:
+        placed = self.room.placed(given)
+        placed[:3] = SCAN_FRAME.axes.T @ placed[:3] * (1, 1, 1, stretch)
+        return placed
+
+    def surfaces(self, stretch: float) -> Iterator[ScanSurface]:
+        for number, seen in self.reading.survey.surfaces.items():
+            points, (normal, offset) = seen.points, seen.plane
+            squares = dot(points.rays, points.rays)
+            areas = (
+                points.weights * squares / (np.abs(dot(points.normals, points.rays)) / squares**0.5).clip(_SLANT)
+            )
+            misses = points.places[points.measured] @ normal + offset
+            yield ScanSurface(
+                id=number,
+                polygon=shapely.Polygon(),
+                normal=normal @ SCAN_FRAME.axes,
+                offset=offset * stretch,
+                planar=seen.planar,
+                plane=number,
+                area=float(areas.sum()) * stretch**2,
+                confidence=float(self.room.shapes[number].confidence),
+                role=seen.role,
+                facing=facing_of(normal @ SCAN_FRAME.axes),
+                measured=float(points.measured.mean()),
+                residual=float(np.sqrt(np.mean(misses**2))) * stretch if len(misses) else None,
+                name=self.reading.name_of(seen),
+                object=self.reading.owners.get(number),
+                centre=areas @ points.places / areas.sum() @ SCAN_FRAME.axes * stretch,
+                sightings=self._sightings[number],
+            )
+
+    def graph(self, surfaces: list[ScanSurface]) -> nx.Graph:
+        graph = surface_graph(surfaces, {}, self.reading)
+        graph.add_edges_from((*pair, edge) for pair, edge in self._edges.items())
+        return graph
+
+
+def _edges(graph: nx.Graph, nodes: Nodes) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    for a, b in graph.edges:
+        ours, theirs = nodes[a].pairs[b], nodes[b].pairs[a]
+        shares = ours[SPANS] / ours[SPANS].sum()
+        most = int(shares.argmax())
+        yield (
+            (a, b),
+            {
+                "kind": KINDS[most],
+                "front": (a if ours[IN_FRONT] >= theirs[IN_FRONT] else b) if most == OCCLUDING else None,
+                "touches": bool(1 - shares[OCCLUDING] > _FOLDED),
+                "votes": {kind: span for kind, span in zip(KINDS, ours[SPANS].tolist(), strict=True) if span},
+            },
+        )
