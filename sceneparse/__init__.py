@@ -64,11 +64,10 @@ _HOMES = {
 
 __all__ = [
     "CLASSES", "Border", "Box", "Calibration", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence",
-    "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scan", "Scan", "ScanSurface",
-    "Scene", "SceneFileError",
-    "SceneObject", "SceneParseError", "Settings", "Shot", "Solution", "SolverError", "StructuralEdges", "Surface",
-    "Wall", "__version__", "decode", "load", "parse", "parse_many", "read_calibration", "read_depth", "solve",
-    "structural_edges",
+    "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scan", "ScanSurface",
+    "Scene", "SceneFileError", "SceneObject", "SceneParseError", "Settings", "Shot", "Solution", "SolverError",
+    "StructuralEdges", "Surface", "Wall", "__version__", "decode", "load", "parse", "parse_many",
+    "read_calibration", "read_depth", "solve", "structural_edges",
 ]  # fmt: skip
 
 

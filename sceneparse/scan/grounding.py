@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from sceneparse.core.geometry import Array, unit
 from sceneparse.core.records import Role
-from sceneparse.room.scale import _GRID, posterior
+from sceneparse.room.scale import scale_priors
 from sceneparse.room.survey import Plane
 from sceneparse.scan.frames import ROLES
 from sceneparse.scan.fusion import Fusion
@@ -143,6 +143,10 @@ def _usual_factor(found: Grounded) -> tuple[float, float]:
     ceilings = [n for n, shape in found.shapes.items() if shape.role == Role.CEILING and shape.normal[2] < -_LEVEL]
     if ceilings:
         heights["ceiling"] = found.planes[max(ceilings, key=lambda number: found.shapes[number].weight)].offset
-    shift = posterior(heights, _USUAL_SPREAD) @ _GRID
-    error = posterior(heights, 2 * found.scale_error) @ np.abs(_GRID - shift)
-    return float(np.exp(shift)), float(np.hypot(error, 2 * _SHAPE_ERROR))
+    priors = scale_priors()
+    shifts = np.array([np.log(priors[name][0] / metres) for name, metres in heights.items() if metres > 0])
+    spreads = np.array([priors[name][1] for name, metres in heights.items() if metres > 0])
+    weights = 1 / (spreads**2 + shifts**2 / 2)  # a hall is not shrunk to the height of a bedroom
+    shift = weights @ shifts / (weights.sum() + _USUAL_SPREAD**-2)
+    error = (weights.sum() + (2 * found.scale_error) ** -2) ** -0.5
+    return float(np.exp(shift)), float(np.hypot(error, _SHAPE_ERROR))
