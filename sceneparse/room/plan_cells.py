@@ -1,19 +1,21 @@
 """The room's outline as a program over cells of the plan, for any number of viewpoints.
 
 The walls' lines cut the plan into convex cells, and the active ones are the room. A cell earns its votes. A
-border between an active cell and another costs little where wall was seen. Around a crossing of two lines, four
-cells a, b, c and d make (a - b + c - d) ** 2 corners, so corners have a price in pair terms too.
+border between an active cell and another costs little where wall was seen. Corners are nodes with a price
+too: around a crossing of two lines, four cells make a corner where a - b + c - d is 1 or -1.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, dot, sums_by_label
+from sceneparse.core.geometry import Array, dot
 from sceneparse.room.lines import Line
 from sceneparse.room.votes import VOTES
+from sceneparse.solver.program import Constraint
 from sceneparse.solver.solving import solve
 
 PRICES = ("seen wall", "unseen wall", "seen corner", "unseen corner", "jutting corner")
@@ -26,44 +28,43 @@ _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 
 @dataclass(frozen=True, eq=False)
 class PlanCells:
-    """Attributes:
-    polygons: the cells within the enclosure.
-    unary: (cells, terms) what each earns of each of `TERMS` if it is active.
-    pairs, products: (n, 2) cells, and (n, terms) what they earn if both are.
-    stood_in: whether a camera stood in each.
+    """Prices and votes have a column for each of `TERMS`. One past the last cell is all that is never inside.
+
+    Attributes:
+        polygons: the cells within the enclosure.
+        votes: what each earns if it is active.
+        borders, border_prices: (n, 2) cells, and what is paid if only one is active.
+        crossings, corner_prices: (n, 4) cells in order from the camera's side, and what a corner there costs.
+        stood_in: whether a camera stood in each cell.
     """
 
     polygons: Array
-    unary: Array
-    pairs: Array
-    products: Array
+    votes: Array
+    borders: Array
+    border_prices: Array
+    crossings: Array
+    corner_prices: Array
     stood_in: Array
 
-    def graph(self, weights: Array, bonus: Array | float = 0) -> nx.Graph:
-        """The cell graph, under a weight for each term. A `bonus` for each cell serves the fitting of those."""
-        unary, products = self.unary @ weights + bonus, self.products @ weights
-        at_stake = np.abs(unary) + np.bincount(self.pairs.ravel(), np.abs(products).repeat(2), len(unary))
+    def solved(self, weights: Array) -> Array:
+        """Whether each cell is active, under a weight for each term."""
+        count, borders = len(self.polygons), self.border_prices @ weights
+        edges = np.bincount(self.borders.ravel(), borders.repeat(2), count + 1)
         cells = nx.Graph()
-        cells.add_nodes_from(
-            (cell, {"polygon": polygon, "potentials": {"inside": value}})
-            for cell, (polygon, value) in enumerate(
-                zip(self.polygons, np.where(self.stood_in, at_stake + 1e-3, unary).tolist(), strict=True)
-            )
-        )
-        cells.add_edges_from(
-            (a, b, {"potentials": {"outline": value}})
-            for (a, b), value in zip(self.pairs.tolist(), products.tolist(), strict=True)
-        )
-        return cells
-
-    def solved(self, weights: Array, bonus: Array | float = 0) -> Array:
-        """Whether each cell is active."""
-        solve(cells := self.graph(weights, bonus))
-        return np.array([active for _, active in cells.nodes(data="active")])
-
-    def earned(self, active: Array) -> Array:
-        """How much of each term a choice of cells earns."""
-        return active @ self.unary + active[self.pairs].all(1) @ self.products
+        for cell, (polygon, votes) in enumerate(zip(self.polygons, self.votes @ weights, strict=True)):
+            cells.add_node(cell, polygon=polygon, potentials={"votes": votes, "outline": -edges[cell]})
+        for (a, b), price in zip(self.borders.tolist(), borders, strict=True):
+            if max(a, b) < count and a != b:
+                cells.add_edge(a, b, potentials={"outline": 2 * price})
+        rules = [Constraint({cell: 1}, at_least=1) for cell in np.flatnonzero(self.stood_in).tolist()]
+        for number, (around, price) in enumerate(zip(self.crossings, self.corner_prices @ weights, strict=True)):
+            cells.add_node(("inner", number), potentials={"corner": -price})
+            cells.add_node(("jutting", number), potentials={"corner": -price - weights[_JUTTING]})
+            signs = np.bincount(around, (1, -1, 1, -1), count + 1)[:count]
+            sums: dict[Hashable, float] = {cell: signs[cell] for cell in np.flatnonzero(signs).tolist()}
+            rules.append(Constraint(sums | {("inner", number): -1, ("jutting", number): 1}, 0, 0))
+        solve(cells, rules)
+        return np.array([cells.nodes[cell]["active"] for cell in range(count)])
 
     def outline(self, active: Array) -> shapely.Polygon:
         """The largest connected part of the active cells in which a camera stood, without its holes."""
@@ -77,40 +78,13 @@ def plan_cells(
     lines: list[Line], votes: tuple[Array, Array, Array], eyes: Array, in_view: shapely.Geometry
 ) -> PlanCells:
     """The last four `lines` enclose the room. Outside `in_view`, its outline is free."""
-    arrangement = _Arrangement(lines)
-    count, (places, sorts, amounts) = len(arrangement.polygons), votes
-    # One more cell stands for all that is outside the enclosure, and is never active.
-    unary = np.bincount(arrangement.cells_at(places) * len(TERMS) + sorts, amounts, (count + 1) * len(TERMS))
-    unary = unary.reshape(count + 1, -1)
-    pairs, products = [], []
-
-    def add_square(cells: Array, signs: Array, prices: Array) -> None:
-        """Charges each row's `prices` times (signs . active[cells]) ** 2."""
-        for i in range(len(signs)):
-            unary[:] -= sums_by_label(cells[:, i], prices, count + 1)
-            for j in range(i):
-                pairs.append(cells[:, [i, j]])
-                products.append(-2 * signs[i] * signs[j] * prices)
-
+    cut = _Arrangement(lines)
+    count, (places, sorts, amounts) = len(cut.polygons), votes
+    earned = np.bincount(cut.cells_at(places) * len(TERMS) + sorts, amounts, (count + 1) * len(TERMS))
+    stood_in = np.bincount(cut.cells_at(eyes), minlength=count + 1)[:count] > 0
     shapely.prepare(in_view)
-    sides, prices = _borders(arrangement, eyes, in_view)
-    add_square(sides, np.array([1, -1]), prices)
-    around, prices = _crossings(arrangement, eyes, in_view)
-    add_square(around, signs := np.array([1, -1, 1, -1]), prices)
-    # The first cell around a crossing faces the camera, so the sum is 1 at a corner of the room and -1 where one
-    # juts in. With the square, this charges only the second.
-    jutting = np.zeros_like(prices)
-    jutting[:, _JUTTING] = 0.5
-    add_square(around, signs, jutting)
-    unary[:, _JUTTING] += np.bincount(around.ravel(), np.tile(signs / 2, len(around)), count + 1)
-
-    both, values = np.sort(np.concatenate(pairs), 1), np.concatenate(products)
-    unary += sums_by_label(both[:, 0], values * (both[:, :1] == both[:, 1:]), count + 1)
-    kept = (both[:, 0] < both[:, 1]) & (both[:, 1] < count)
-    keys, rows = np.unique(both[kept] @ (count, 1), return_inverse=True)
-    stood_in = np.bincount(arrangement.cells_at(eyes), minlength=count + 1)[:count] > 0
-    summed = sums_by_label(rows, values[kept], len(keys)) if len(keys) else np.zeros((0, len(TERMS)))
-    return PlanCells(arrangement.polygons, unary[:count], np.stack(np.divmod(keys, count), 1), summed, stood_in)
+    prices = *_borders(cut, eyes, in_view), *_crossings(cut, eyes, in_view)
+    return PlanCells(cut.polygons, earned.reshape(count + 1, -1)[:count], *prices, stood_in)
 
 
 class _Arrangement:
