@@ -1,4 +1,5 @@
 import pytest
+from furnished import EVERYTHING, true_to_scale
 from PIL import Image
 from rooms import cupboard_room
 
@@ -20,6 +21,12 @@ def scene(room):
 def predicted(room):
     """The cupboard room, parsed by default."""
     return sceneparse.parse(room.image)
+
+
+@pytest.fixture(scope="session")
+def lounge():
+    """A room with a door, a window and furniture, parsed from exact evidence with classes."""
+    return true_to_scale(EVERYTHING)
 
 
 @pytest.fixture

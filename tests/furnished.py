@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from boxes.rooms import looking
 from rooms import CORNER_POSE, bare_room, box, show
 
 import sceneparse
@@ -21,6 +22,7 @@ CHAIRS = [
     for x in (0.2, 0.72)
 ]
 EVERYTHING = DOOR, WINDOW, CABINET, LAMP, TABLE, *CHAIRS
+AHEAD = looking(np.array([0.3, 1.4, 2.5]), 0, -3)
 
 
 def parse_room(things=(), walls=(), pose=CORNER_POSE, faces=(), stretch=1.0, without=(), fov=80, **options):
@@ -57,3 +59,12 @@ def parse_room(things=(), walls=(), pose=CORNER_POSE, faces=(), stretch=1.0, wit
 def on_plan(x, z, pose=CORNER_POSE):
     """The place on the plan of a point of the world."""
     return np.array([x - pose[0, 3], pose[2, 3] - z])
+
+
+def true_to_scale(*arguments, pose=CORNER_POSE, **options):
+    return parse_room(*arguments, pose=pose, **options)[0].rescaled(camera_height=pose[1, 3])
+
+
+def the(scene, category):
+    (thing,) = (thing for thing in scene.objects if thing.category == category)
+    return thing

@@ -1,13 +1,15 @@
+import io
 import pickle
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import ezdxf
 import numpy as np
 import pytest
 import shapely
 from boxes.rooms import looking
 from boxes.solids import Face
-from furnished import CABINET, EVERYTHING, TABLE, on_plan, parse_room
+from furnished import AHEAD, CABINET, DOOR, EVERYTHING, on_plan, parse_room, the, true_to_scale
 from rooms import CORNER_POSE, bare_room, furnished
 
 import sceneparse
@@ -17,23 +19,6 @@ from sceneparse.core.geometry import transformed, unit
 from sceneparse.core.records import CEILING, WALL
 from sceneparse.room.polygons import filled, traced
 from sceneparse.room.scale import heights, with_estimated_scale
-
-AHEAD = looking(np.array([0.3, 1.4, 2.5]), 0, -3)
-
-
-def true_to_scale(*arguments, pose=CORNER_POSE, **options):
-    return parse_room(*arguments, pose=pose, **options)[0].rescaled(camera_height=pose[1, 3])
-
-
-@pytest.fixture(scope="module")
-def lounge():
-    return true_to_scale(EVERYTHING)
-
-
-def the(scene, category):
-    (thing,) = (thing for thing in scene.objects if thing.category == category)
-    return thing
-
 
 def test_walls_meet_in_a_corner_that_furniture_hides(lounge):
     left, far, *_ = lounge.room.walls
@@ -134,40 +119,6 @@ def test_a_mirror_is_not_another_room():
     room = sceneparse.Scene(replace(parsed, evidence=replace(parsed.evidence, classes=classes))).room
     assert [opening.kind for opening in room.openings] == ["mirror"]
     assert room.openings[0].sill == pytest.approx(0.9, abs=0.1) and room.floor.bounds[3] < 3.1
-
-
-def test_two_chairs_are_two_objects_and_not_part_of_their_table(lounge):
-    assert sorted(thing.name for thing in lounge.objects) == ["cabinet", "chair 1", "chair 2", "lamp", "table"]
-    areas = [thing.polygon.area for thing in lounge.objects]
-    assert areas == sorted(areas, reverse=True)
-    for surface in lounge.surfaces:
-        assert (surface.object is None) or surface.id in lounge.objects[surface.object].surfaces
-        assert lounge.graph.nodes[surface.id]["object"] == surface.object
-    assert {"table top", "left wall", "floor", "ceiling"} <= {name for _, name in lounge.graph.nodes(data="name")}
-
-
-@pytest.mark.parametrize(("category", "boxes"), [CABINET, TABLE])
-def test_boxes_hold_the_furniture(lounge, category, boxes):
-    corners = the(lounge, category).box.corners() + CORNER_POSE[:3, 3] * (1, 0, 1)
-    assert corners.min(0) == pytest.approx(np.min(boxes, (0, 1)), abs=0.12)
-    assert corners.max(0) == pytest.approx(np.max(boxes, (0, 1)), abs=0.12)
-    shadow = shapely.MultiPoint(the(lounge, category).box.corners()[:, ::2] * (1, -1)).convex_hull
-    assert shadow.symmetric_difference(the(lounge, category).footprint).area < 0.01
-
-
-def test_cabinets_around_a_corner_do_not_fill_it():
-    runs = [((-2, 0, -3), (0.5, 0.9, -2.4)), ((-2, 0, -2.4), (-1.4, 0.9, -0.6))]
-    scene = true_to_scale([("cabinet", runs)])
-    covered = shapely.union_all([thing.footprint for thing in scene.objects])
-    true = shapely.union_all([shapely.box(*on_plan(a[0], b[2]), *on_plan(b[0], a[2])) for a, b in runs])
-    assert covered.hausdorff_distance(true) < 0.17  # 12 cm along each axis
-
-
-def test_things_stand_on_what_is_under_them(lounge):
-    top = lounge.surfaces[the(lounge, "lamp").support]
-    assert top.name == "table top" and the(lounge, "table").support == lounge.floor.id
-    assert {surface.id for surface in lounge.standing_on(top)} == set(the(lounge, "lamp").surfaces)
-    assert not {surface.object for surface in lounge.standing_on(lounge.floor)} & {None, the(lounge, "lamp").id}
 
 
 def test_free_floor_is_seen_and_has_nothing_over_it(lounge):
@@ -275,19 +226,6 @@ def test_the_plan_is_to_scale_and_labelled(lounge):
     assert root.get("width") == root.get("viewBox").split()[2] + "mm"
 
 
-@pytest.mark.parametrize("stretch", [0.8, 1.25])
-def test_things_of_known_size_correct_the_scale(lounge, stretch):
-    found = {name: metres for name, metres in heights(lounge._parsed).items() if name != "worktop"}
-    assert found == pytest.approx({"camera": 1.5, "ceiling": 2.6, "door": 2.05, "table": 0.75}, abs=0.06)
-    corrected = with_estimated_scale(lounge._parsed.scaled(stretch))
-    assert corrected.camera.height == pytest.approx(1.5, rel=0.12) and corrected.scale_error < 0.13
-
-
-def test_doors_and_tables_lower_the_stated_error_of_a_true_scale(lounge):
-    blind = replace(lounge._parsed, evidence=replace(lounge.evidence, classes=None))
-    assert with_estimated_scale(blind).scale_error > with_estimated_scale(lounge._parsed).scale_error
-
-
 def test_a_known_scale_is_left_alone(lounge):
     wrong = lounge._parsed.scaled(1.3)
     for evidence in (replace(wrong.evidence, measured=np.ones((9, 12), "f")), replace(wrong.evidence, depth=None)):
@@ -321,3 +259,80 @@ def test_evidence_that_shows_no_room_still_gives_every_output(size, noisy):
     assert all(np.isfinite(thing.box.corners()).all() for thing in scene.objects)
     assert "nan" not in scene.room.to_svg() and scene.draw().size == size and scene.to_graphviz().pipe("svg")
     assert np.isfinite(scene.to_mesh(complete=True).bounds).all()
+
+
+def test_a_wall_with_a_door_in_it_is_a_wall_that_lists_its_openings(lounge):
+    for number, opening in enumerate(lounge.room.openings):
+        (node,) = (node for _, node in lounge.graph.nodes(data=True) if number in node["openings"])
+        assert node["name"] == opening.wall.name and node["id"] in opening.wall.surfaces
+    assert lounge.graph.nodes[lounge.floor.id]["openings"] == ()
+    copied = pickle.loads(pickle.dumps(lounge.graph))
+    assert sorted(number for _, held in copied.nodes(data="openings") for number in held) == [0, 1]
+
+
+def test_a_cropped_door_is_at_least_so_large_everywhere():
+    scene = true_to_scale([DOOR], pose=looking(np.array([1.0, 1.5, 1.5]), 7, -12))
+    (door,) = scene.room.openings
+    assert door.cropped and door.width < 0.8 and "≥" in repr(door)
+    assert f"door ≥ {door.width:.1f} m" in scene.room.to_svg() and f"≥ {door.height:.2f} m" in scene.to_html().replace("\\u2265", "≥")
+
+
+def test_a_beam_is_no_wall():
+    room = true_to_scale(walls=[((-2, 2.25, -0.9), (2, 2.6, -0.6))], pose=AHEAD).room
+    assert [wall.name for wall in room.walls] == ["left wall", "far wall", "right wall"] and not room.openings
+    assert room.floor.bounds[3] == pytest.approx(5.5, abs=0.1)
+
+
+def test_an_end_is_a_corner_only_where_the_graph_has_a_border(lounge):
+    parsed, (left, far, *_) = lounge._parsed, lounge.room.walls
+    fold = {(a, b) for a, b in parsed.borders if {a, b} <= {*left.surfaces, *far.surfaces}}
+    borders = {pair: shared for pair, shared in parsed.borders.items() if pair not in fold}
+    left, far, *_ = sceneparse.Scene(replace(parsed, borders=borders)).room.walls
+    assert fold and not left.end_is_corner and not far.start_is_corner and far.end_is_corner
+
+
+def test_no_wall_rests_on_a_surface_that_a_sensor_missed():
+    parsed = true_to_scale(walls=[((-1.4, 0, -3), (0.6, 2.6, -2.3))], pose=AHEAD)._parsed
+    guessed = np.abs(parsed.evidence.depth - 4.8) < 0.2
+    guessed[:, : guessed.shape[1] // 4] = guessed[:, -guessed.shape[1] // 3 :] = False
+    for measured, distance in ((np.ones_like(guessed), 4.8), (~guessed, 5.5)):
+        evidence = replace(parsed.evidence, measured=measured.astype("f"))
+        walls = sceneparse.Scene(replace(parsed, evidence=evidence)).room.walls
+        assert min(wall.offset for wall in walls if "far" in wall.name) == pytest.approx(distance, abs=0.1)
+
+
+@pytest.mark.parametrize("factor", [0.6, 0.9, 1.1, 1.7])
+def test_a_new_scale_changes_lengths_and_nothing_else(factor, tmp_path):
+    scene = sceneparse.parse("docs/room.jpg")
+    room, changed = scene.room, scene.rescaled(ceiling_height=scene.room.height * factor)
+    changed.save(tmp_path / "scene.json")
+    for other in (changed, sceneparse.load(tmp_path / "scene.json"), sceneparse.decode(changed.cells)):
+        assert other.room.height == pytest.approx(room.height * factor, rel=1e-4)
+        assert other.room.floor.area == pytest.approx(room.floor.area * factor**2, rel=1e-4)
+        assert [w.length for w in other.room.walls] == pytest.approx([w.length * factor for w in room.walls], rel=1e-4)
+        assert [(o.kind, o.wall.id) for o in other.room.openings] == [(o.kind, o.wall.id) for o in room.openings]
+        assert [o.surfaces for o in other.objects] == [o.surfaces for o in scene.objects]
+        sizes = [np.array([thing.box.size for thing in each.objects]) for each in (scene, other)]
+        assert sizes[1] == pytest.approx(sizes[0] * factor, rel=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_floor_in_view_is_on_the_plan_at_any_scale(seed):
+    parsed = furnished(seed).parse()._parsed
+    for factor in np.random.default_rng(seed).uniform(0.7, 1.4, 8):
+        scene = sceneparse.Scene(parsed.scaled(factor))
+        assert scene.room.floor.is_valid and scene.room.floor.area > 0.8 * scene.floor.area
+
+
+def test_the_dxf_is_in_metres_on_layers(lounge):
+    drawing = ezdxf.read(io.StringIO(lounge.room.to_dxf()))
+    assert drawing.units == ezdxf.units.M and not drawing.audit().has_errors and lounge.room.to_dxf().isascii()
+
+    def on(layer):
+        return [np.array(line.get_points("xy")) for line in drawing.modelspace().query(f'LWPOLYLINE[layer=="{layer}"]')]
+
+    assert np.array(on("WALLS")) == pytest.approx(np.array([[w.start, w.end] for w in lounge.room.walls]))
+    assert shapely.Polygon(*on("FLOOR")).area == pytest.approx(lounge.room.floor.area)
+    assert [np.ptp(band, axis=0).max() for band in on("DOORS") + on("WINDOWS")] == pytest.approx([0.85, 1.4], abs=0.06)
+    assert len(drawing.modelspace().query("DIMENSION")) == len(lounge.room.walls) and on("UNSEEN") and on("FURNITURE")

@@ -10,6 +10,7 @@ from sceneparse.core.geometry import Array, unit
 from sceneparse.room.survey import Points
 
 _BACKED = ("bed", "sofa", "cabinet", "shelves", "fridge", "toilet", "bathtub")  # usually stand against a wall
+_COMPACT = ("chair", "lamp", "person", "sink", "toilet")
 _HEADED = ("bed", "toilet")  # with a short side to that wall
 _SQUARE = np.radians(15)  # furniture this close to a wall's direction stands square to it
 _TRIMMED = 2.5  # percent of the points that may lie outside each side
@@ -68,6 +69,9 @@ def fit_extent(points: Points, category: str, usual: Array, walls: Array, others
     """
     if (own := points.share(category) > 0.2).mean() > 0.5:
         points = points[own]
+    if category in _COMPACT:  # what shows between a chair's slats, or round a lamp, is not that thing
+        ranges = np.linalg.norm(points.rays, axis=1)
+        points = points[np.abs(ranges - np.percentile(ranges, 35, method="nearest")) <= 0.1 + np.hypot(*usual) * 0.8]
     yaw = _yaw(points, walls)
     axes = turned_axes(yaw)
     places, eye, walls = points.places @ axes.T, points.eyes.mean(0) @ axes.T, walls @ axes[:2, :2].T

@@ -93,9 +93,10 @@ def _is_upright(surface: SeenSurface) -> bool:
 
 
 def _is_trusted(surface: SeenSurface, survey: Survey) -> bool:
-    """A mirror's plane may be that of what it reflects. Where a sensor measured the rest, guesses do not count."""
+    """Not a mirror, whose plane may be that of what it shows, an open door, or a guess among measurements."""
     measured = not survey.is_measured or surface.points.measured.mean() > MEASURED_ENOUGH
-    return measured and surface.classes[CHANNEL["mirror"]] < 0.6
+    ajar = surface.classes[CHANNEL["door"]] > 0.5 and np.abs(surface.plane.normal).max() < np.cos(_SQUARE)
+    return measured and surface.classes[CHANNEL["mirror"]] < 0.6 and not ajar
 
 
 def _in_line(walls: list[SeenSurface], measured: bool) -> list[list[SeenSurface]]:

@@ -43,10 +43,10 @@ def find_openings(survey: Survey, shell: Shell, floor: float) -> list[FoundOpeni
     beyond = (shell.nearness - 1 - _BEYOND[1]) * ranges > _BEYOND[0]
     hidden = (points.share("curtain", *CATEGORIES) > 0.5) & (shell.nearness < 1)
     normals = np.array([plane.normal for plane in shell.planes], np.float32)[shell.met]
-    ajar = (shares["door"] > _LIKELY) & ~beyond & ((normals * points.normals).sum(1) < _AJAR)
+    ajar = (shares["door"] > _LIKELY) & (beyond | ((normals * points.normals).sum(1) < _AJAR))
     leaves = list(_leaves(points, ajar, walls))
     for _, rows in leaves:
-        shares["door"][rows], hidden[rows] = 0, True
+        shares["door"][rows], hidden[rows] = 0, ~beyond[rows]
     # Another room's door or window is no opening of this one; a pane or a mirror may seem to be anywhere.
     shares["doorway"] = (beyond & (shares["window"] + shares["mirror"] < 0.3)).astype(np.float32)
     shares["door"] *= ~beyond
@@ -61,7 +61,7 @@ def find_openings(survey: Survey, shell: Shell, floor: float) -> list[FoundOpeni
                 if box and (one := _in_wall(kind, wall, box, cropped, rows[piece], floor)):
                     found.append(one)
     for wall, rows in leaves:
-        found = _with_leaf(found, wall, rows, survey, floor)
+        found = _with_leaf(found, None if beyond[rows].mean() > 0.5 else wall, rows, survey, floor)
     found = [one for one in found if not any(_displaces(other.opening, one.opening) for other in found)]
     return sorted(found, key=lambda one: (one.opening.wall.id, one.opening.along))
 
@@ -149,18 +149,23 @@ def _leaf_ends(leaf: Points) -> Array:
 
 
 def _with_leaf(
-    found: list[FoundOpening], wall: Wall, rows: Array, survey: Survey, floor: float
+    found: list[FoundOpening], wall: Wall | None, rows: Array, survey: Survey, floor: float
 ) -> list[FoundOpening]:
-    """A door that stands open fills the doorway at its hinge; with none in sight, it is measured itself."""
+    """A door that stands open fills the doorway at its hinge; with none in sight, it is measured itself.
+
+    `wall` is None for a leaf outside the room, which may be another room's.
+    """
     leaf = survey.points[rows]
     ends, top = _leaf_ends(leaf), even_span(leaf.places[:, 2])[1]
     corners, width = _corners(ends, floor, top), float(np.linalg.norm(ends[1] - ends[0]))
     gaps = [shapely.distance(shapely.multipoints(ends), shapely.LineString(one.corners[:2, :2])) for one in found]
-    doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind == "doorway" and gap < 0.35]
+    doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind == "doorway" and gap < 0.5]
     if doorways:
         doorway = found[number := min(doorways)[1]]
         door = FoundOpening(replace(doorway.opening, kind="door"), corners, rows)
         return [*found[:number], door, *found[number + 1 :]]
+    if wall is None:
+        return found
     cropped, width = survey.leaves_the_views(leaf.places), min(width, wall.length)
     if width < _LEAST["door"][0] or top - floor < _LEAST["door"][1] * (0.6 if cropped else 1):
         return found

@@ -156,7 +156,7 @@ class Survey:
     def leaves_the_views(self, places: Array) -> bool:
         """Whether something that has these places runs on past the edge of what was photographed."""
         for view in self.views:
-            places = places[~view.sees(places, margin=0.012)]
+            places = places[~view.sees(places, margin=0.022)]
             if len(places) < 2:
                 return False
         return True

@@ -21,13 +21,18 @@ _LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 def photograph(soup: Soup, lights: list[Light], camera: Camera, random: Generator) -> Array:
     """The image (rows, columns, 3) as uint8 sRGB."""
+    return developed(exposed(soup, lights, camera, random), random)
+
+
+def exposed(soup: Soup, lights: list[Light], camera: Camera, random: Generator, flashes: float = 0.5) -> Array:
+    """Radiance, mean colour, textured colour and glow, as 12 channels. `flashes` is the chance of a flash."""
     centres, corners = _surface(soup, camera, False), _surface(soup, camera, True)
     around = corners[:-1, :-1] + corners[1:, :-1] + corners[:-1, 1:] + corners[1:, 1:]
     mean, textured, glow, normals = np.split(0.5 * centres + 0.125 * around, 4, -1)
     flash = Light("bulb", camera.pose, np.full(3, random.uniform(0.3, 2.5)))
-    lights = [*lights, flash] if random.random() < 0.5 else lights
+    lights = [*lights, flash] if random.random() < flashes else lights
     radiance = _denoised(_traced(soup, lights, camera, int(random.integers(2**31))), mean, normals)
-    return _developed(radiance, mean, textured, glow, random)
+    return np.dstack([radiance, mean, textured, glow])
 
 
 def _surface(soup: Soup, camera: Camera, corners: bool) -> Array:
@@ -149,16 +154,17 @@ def _denoised(radiance: Array, albedo: Array, normals: Array) -> Array:
     return images["output"][4:-4, 4:-4]
 
 
-def _developed(radiance: Array, mean: Array, textured: Array, glow: Array, random: Generator) -> Array:
+def developed(exposure: Array, random: Generator) -> Array:
     """Balanced and exposed by the light that falls on the room, with its shadows lifted as a camera would."""
+    radiance, mean, textured, glow = np.split(exposure, 4, -1)
     light = np.median((radiance / (mean + 0.02))[mean @ _LUMA > 0.03][::7], 0) + 1e-4
     level = light @ _LUMA
     radiance = radiance / level / (light / level) ** random.uniform(0.65, 1)
     radiance = radiance + mean * random.uniform(0.05, 0.4)  # stands in for the bounces that were not traced
     falling = np.log((radiance @ _LUMA + 0.05) / (mean @ _LUMA + 0.05)).astype(np.float32)
     evened = radiance * np.exp(-random.uniform(0.1, 0.5) * cv2.GaussianBlur(falling, (0, 0), 25))[..., None]
-    exposure = random.uniform(0.75, 1.4) if random.random() < 0.88 else random.uniform(0.3, 0.75)
-    linear = (evened * (textured + 0.01) / (mean + 0.01) * 0.85 + glow) * exposure
+    gain = random.uniform(0.75, 1.4) if random.random() < 0.88 else random.uniform(0.3, 0.75)
+    linear = (evened * (textured + 0.01) / (mean + 0.01) * 0.85 + glow) * gain
     linear = np.maximum(linear + 0.03 * cv2.GaussianBlur(np.minimum(glow, 6), (0, 0), 5), 0)
     image = (linear / (1 + linear**2.5) ** 0.4) ** (random.uniform(1, 1.25) / 2.2)
     image += random.uniform(0, 0.45) * (image - cv2.GaussianBlur(image, (0, 0), 1))

@@ -32,7 +32,7 @@ def framed_view(room: Room, soup: Soup, owners: Array) -> Camera | None:
         eye = np.array([x, random.triangular(0.9, 1.45, 1.7), z])
         if not standing.contains(shapely.Point(x, z)) or eye[1] > room.ceiling_at(z) - 0.2:
             continue
-        if any(_inside(eye, thing.centre, thing.size, thing.yaw) for thing in furniture):
+        if any(is_in_box(eye, thing.centre, thing.size, thing.yaw) for thing in furniture):
             continue
         target = room.somewhere(1)[:3, 3]
         if furniture and (close or room.chance(0.5)):
@@ -58,7 +58,7 @@ def framed_view(room: Room, soup: Soup, owners: Array) -> Camera | None:
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
-def _inside(eye: Array, centre: Array, size: Array, yaw: float) -> bool:
+def is_in_box(eye: Array, centre: Array, size: Array, yaw: float) -> bool:
     """Whether the eye is in a box, or above one that stands on the floor."""
     x, y, z = (eye - centre) @ at(yaw=yaw)[:3, :3]
     return abs(x) < size[0] / 2 + 0.1 and abs(z) < size[2] / 2 + 0.1 and y > -size[1] / 2 - 0.2

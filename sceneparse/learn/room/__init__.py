@@ -1,1 +1,0 @@
-"""Fits the weights that read a room and its objects from a surface graph."""
