@@ -90,7 +90,10 @@ def test_boxes_keep_under_the_ceiling_and_on_their_support(seed):
 
 def test_guessed_sides_keep_out_of_walls_and_other_furniture():
     """Each is shallower than its kind usually is, with its back out of sight."""
-    things = [("sofa", [((-1.6, 0, -1.0), (0.4, 1.45, -0.6))]), ("cabinet", [((-1.9, 0, -1.6), (1.5, 1.9, -1.05))])]
+    things = [
+        ("sofa", [((-1.6, 0, -1.0), (0.4, 1.45, -0.6))]),
+        ("cabinet", [((-1.9, 0, -1.6), (0.7, 1.9, -1.05))]),
+    ]
     scene = true_to_scale([*things, ("fridge", [((1.55, 0, -3), (1.95, 1.8, -2.7))])], pose=AHEAD)
     inside = shapely.box(*on_plan(-2.03, 3, AHEAD), *on_plan(2.03, -3.03, AHEAD))
     assert len(scene.objects) == 3 and all(inside.contains(thing.footprint) for thing in scene.objects)

@@ -10,7 +10,7 @@ import shapely
 from boxes.rooms import looking
 from boxes.solids import Face
 from furnished import AHEAD, CABINET, DOOR, EVERYTHING, on_plan, parse_room, the, true_to_scale
-from rooms import CORNER_POSE, bare_room, furnished
+from rooms import bare_room, furnished
 
 import sceneparse
 from sceneparse.core.classes import CHANNEL
@@ -19,6 +19,7 @@ from sceneparse.core.geometry import transformed, unit
 from sceneparse.core.records import CEILING, WALL
 from sceneparse.room.polygons import filled, traced
 from sceneparse.room.scale import heights, with_estimated_scale
+
 
 def test_walls_meet_in_a_corner_that_furniture_hides(lounge):
     left, far, *_ = lounge.room.walls
@@ -274,7 +275,10 @@ def test_a_cropped_door_is_at_least_so_large_everywhere():
     scene = true_to_scale([DOOR], pose=looking(np.array([1.0, 1.5, 1.5]), 7, -12))
     (door,) = scene.room.openings
     assert door.cropped and door.width < 0.8 and "≥" in repr(door)
-    assert f"door ≥ {door.width:.1f} m" in scene.room.to_svg() and f"≥ {door.height:.2f} m" in scene.to_html().replace("\\u2265", "≥")
+    assert (
+        f"door ≥ {door.width:.1f} m" in scene.room.to_svg()
+        and f"≥ {door.height:.2f} m" in scene.to_html().replace("\\u2265", "≥")
+    )
 
 
 def test_a_beam_is_no_wall():
@@ -309,7 +313,9 @@ def test_a_new_scale_changes_lengths_and_nothing_else(factor, tmp_path):
     for other in (changed, sceneparse.load(tmp_path / "scene.json"), sceneparse.decode(changed.cells)):
         assert other.room.height == pytest.approx(room.height * factor, rel=1e-4)
         assert other.room.floor.area == pytest.approx(room.floor.area * factor**2, rel=1e-4)
-        assert [w.length for w in other.room.walls] == pytest.approx([w.length * factor for w in room.walls], rel=1e-4)
+        assert [w.length for w in other.room.walls] == pytest.approx(
+            [w.length * factor for w in room.walls], rel=1e-4
+        )
         assert [(o.kind, o.wall.id) for o in other.room.openings] == [(o.kind, o.wall.id) for o in room.openings]
         assert [o.surfaces for o in other.objects] == [o.surfaces for o in scene.objects]
         sizes = [np.array([thing.box.size for thing in each.objects]) for each in (scene, other)]
@@ -330,9 +336,15 @@ def test_the_dxf_is_in_metres_on_layers(lounge):
     assert drawing.units == ezdxf.units.M and not drawing.audit().has_errors and lounge.room.to_dxf().isascii()
 
     def on(layer):
-        return [np.array(line.get_points("xy")) for line in drawing.modelspace().query(f'LWPOLYLINE[layer=="{layer}"]')]
+        return [
+            np.array(line.get_points("xy")) for line in drawing.modelspace().query(f'LWPOLYLINE[layer=="{layer}"]')
+        ]
 
     assert np.array(on("WALLS")) == pytest.approx(np.array([[w.start, w.end] for w in lounge.room.walls]))
     assert shapely.Polygon(*on("FLOOR")).area == pytest.approx(lounge.room.floor.area)
-    assert [np.ptp(band, axis=0).max() for band in on("DOORS") + on("WINDOWS")] == pytest.approx([0.85, 1.4], abs=0.06)
-    assert len(drawing.modelspace().query("DIMENSION")) == len(lounge.room.walls) and on("UNSEEN") and on("FURNITURE")
+    assert [np.ptp(band, axis=0).max() for band in on("DOORS") + on("WINDOWS")] == pytest.approx(
+        [0.85, 1.4], abs=0.06
+    )
+    assert (
+        len(drawing.modelspace().query("DIMENSION")) == len(lounge.room.walls) and on("UNSEEN") and on("FURNITURE")
+    )

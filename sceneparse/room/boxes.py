@@ -71,7 +71,9 @@ def fit_extent(points: Points, category: str, usual: Array, walls: Array, others
         points = points[own]
     if category in _COMPACT:  # what shows between a chair's slats, or round a lamp, is not that thing
         ranges = np.linalg.norm(points.rays, axis=1)
-        points = points[np.abs(ranges - np.percentile(ranges, 35, method="nearest")) <= 0.1 + np.hypot(*usual) * 0.8]
+        points = points[
+            np.abs(ranges - np.percentile(ranges, 35, method="nearest")) <= 0.1 + np.hypot(*usual) * 0.8
+        ]
     yaw = _yaw(points, walls)
     axes = turned_axes(yaw)
     places, eye, walls = points.places @ axes.T, points.eyes.mean(0) @ axes.T, walls @ axes[:2, :2].T

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from sceneparse.core.classes import CATEGORIES, CHANNEL, FIXTURES
-from sceneparse.core.geometry import Array
+from sceneparse.core.geometry import Array, dot
 from sceneparse.core.records import Role
 from sceneparse.room.survey import SeenSurface, Survey
 
 Joins = Mapping[tuple[int, int], tuple[float, float]]  # by two surfaces: their log odds, and its weight
+EMBEDDING_FEATURES = ("embedding distance",)
+CLASS_FEATURES = ("same category", "both other", "both chairs", "both upholstered", "both cabinets", "oversize")
 JOIN_FEATURES = (
-    "constant", "embedding distance", "no embedding", "same category", "both other", "both chairs",
-    "both upholstered", "both cabinets", "bordering", "convex", "concave", "occluding", "smooth", "gap", "overlap",
-    "smaller size", "oversize",
+    *EMBEDDING_FEATURES, *CLASS_FEATURES, "constant", "bordering", "convex", "concave", "occluding", "smooth",
+    "gap", "overlap", "smaller size",
 )  # fmt: skip
+# There are weights for evidence with every map, with no embedding of objects, and with no classes either.
+UNUSED_FEATURES = (0, len(EMBEDDING_FEATURES), len(EMBEDDING_FEATURES) + len(CLASS_FEATURES))
 _THINGS, _FIXTURES = [CHANNEL[name] for name in CATEGORIES], [CHANNEL[name] for name in FIXTURES]
 _REACH = 0.6  # metres between two surfaces of one object, where something hides what joins them
 _TYPICAL_WEIGHT = 0.01  # steradians
@@ -59,28 +62,29 @@ def join_features(survey: Survey, sizes: Array) -> tuple[Array, Array, Array]:
     )
     shared = dict(zip(CATEGORIES, (categories[a] * categories[b]).T, strict=True))
     within = (-apart[a, b] + 0.1) / (2 * np.minimum(halves[a], halves[b]) + 0.1)
+    bordering = spans[a, b].any(-1)
     features = [
-        np.ones(len(a)),
-        np.nan_to_num(distances).clip(0, 4),
-        np.isnan(distances),
+        distances.clip(0, 4),
         np.sqrt(categories[a] * categories[b]).sum(1) ** 2,
         shared["other"],
         shared["chair"],
         shared["bed"] + shared["sofa"],
         shared["cabinet"] + shared["shelves"],
-        spans[a, b].any(-1),
+        np.log((np.hypot(*both[:, :2].T) / (categories[larger] @ np.hypot(*sizes.T))).clip(1, 7)),
+        np.ones(len(a)),
+        bordering,
         *np.tanh(spans[a, b] / np.sqrt(smaller)[:, None]).T,
         gaps[a, b].clip(0, 1),
         within[:, :2].clip(0, 1).prod(1),
         np.log(smaller / _TYPICAL_WEIGHT),
-        np.log((np.hypot(*both[:, :2].T) / (categories[larger] @ np.hypot(*sizes.T))).clip(1, 7)),
     ]
-    return np.column_stack([ids[a], ids[b]]), np.column_stack(features), np.sqrt(smaller) * (1 + 2 * features[8])
+    return np.column_stack([ids[a], ids[b]]), np.column_stack(features), np.sqrt(smaller) * (1 + 2 * bordering)
 
 
 def joins_of(survey: Survey, weights: Mapping[str, Array]) -> Joins:
     pairs, features, trust = join_features(survey, weights["sizes"])
-    odds = features @ weights["joins"]
+    classless = (features[:, JOIN_FEATURES.index("both other")] > 0.999).all()
+    odds = dot(np.nan_to_num(features), weights["joins"][np.isnan(features[:, 0]) * (1 + classless)])
     return dict(zip(map(tuple, pairs.tolist()), zip(odds.tolist(), trust.tolist(), strict=True), strict=True))
 
 

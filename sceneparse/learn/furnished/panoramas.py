@@ -59,7 +59,10 @@ def _tripod(room: Room) -> Array | None:
 
 def _photographed(soup: Soup, room: Room, pose: Array, width: int, random: Generator) -> Array:
     """The six faces of a cube are traced, and then developed as one picture."""
-    latitudes, longitudes = (np.indices((width // 2, width)) + 0.5) * 2 * np.pi / width - [[[np.pi / 2]], [[np.pi]]]
+    latitudes, longitudes = (np.indices((width // 2, width)) + 0.5) * 2 * np.pi / width - [
+        [[np.pi / 2]],
+        [[np.pi]],
+    ]
     rays = np.dstack([np.sin(longitudes), np.tan(latitudes), np.cos(longitudes)])
     faces = np.argmax([rays @ face[:3, 2] for face in _FACES], 0)
     exposure, side = np.zeros((*faces.shape, 12), np.float32), round(width * 0.3)
@@ -68,6 +71,8 @@ def _photographed(soup: Soup, room: Room, pose: Array, width: int, random: Gener
         pixels = rays @ face[:3, :3] @ camera.K.T
         places = (pixels[..., :2] / pixels[..., 2:].clip(1e-3)).astype(np.float32)
         layers = np.split(exposed(soup, room.lights, camera, random, flashes=0), 4, -1)
-        exposure[faces == number] = np.dstack([cv2.remap(x, places, None, cv2.INTER_LINEAR) for x in layers])[faces == number]
+        exposure[faces == number] = np.dstack([cv2.remap(x, places, None, cv2.INTER_LINEAR) for x in layers])[
+            faces == number
+        ]
     margin = width // 8  # so that its blurs go round the seam
     return developed(np.pad(exposure, ((0, 0), (margin, margin), (0, 0)), "wrap"), random)[:, margin:-margin]
