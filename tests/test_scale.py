@@ -47,6 +47,14 @@ def test_things_of_known_size_correct_the_scale(lounge, stretch):
     assert with_estimated_scale(blind).scale_error > corrected.scale_error
 
 
+def test_the_scale_does_not_jump_as_a_low_top_passes_for_a_table(lounge, monkeypatch):
+    found = []
+    for tops in ({}, {"table": 0.555}):
+        monkeypatch.setattr("sceneparse.room.scale.heights", lambda _, tops=tops: {"camera": 1.15} | tops)
+        found.append(with_estimated_scale(lounge._parsed).camera.height)
+    assert found[1] == pytest.approx(found[0], rel=0.01)
+
+
 @pytest.mark.parametrize("height", [150, 60, 0.15])
 def test_a_height_in_other_units_is_doubted_until_it_is_mended(room, predicted, height):
     scene = sceneparse.parse(room.image, camera_height=height)

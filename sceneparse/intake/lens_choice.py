@@ -103,12 +103,12 @@ def _tagged_or_estimated(trial: Trial, tags: Sequence[Array], may_shift: bool) -
             doubt = f"EXIF says {_contrast(trial, tag, K)}; it may have been cropped or zoomed. {_ASK}."
             return Lens(tag, "exif", 0.03, (doubt,) * (odds > _DOUBTED), belief.frames_for(tag))
         cropped |= tag[0, 0] < K[0, 0]
-    # Where lines say little the network's guess stands, and for a crop that is often far too wide.
+    # Where lines say little the network's guess stands. For a crop or a bent photo that is often far off.
     doubt = (
         f"The picture {'seems to be cropped, and ' * bool(cropped)}does not fix its lens: its lines allow very "
         f"different views, so angles and metres may be far off. {_ASK}, or several photos with `same_lens`."
     )
-    loose = belief.error > (_LOOSE_IN_A_CROP if cropped else _LOOSE)
+    loose = belief.error > (_LOOSE_IN_A_CROP if cropped or trial.framing.bending else _LOOSE)
     return Lens(K, "estimated", belief.error, (doubt,) * loose, belief.frames_for(K))
 
 

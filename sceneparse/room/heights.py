@@ -12,7 +12,7 @@ from sceneparse.core.records import Role
 from sceneparse.room.doors import door_share
 
 THINGS = ("camera", "ceiling", "door", "worktop", "table")
-_LOWEST_TOP = 0.55  # metres; a coffee table or a night stand may be of any height
+_LOWEST_TOP, _SURE_TOP = 0.55, 0.62  # metres; a coffee table or a night stand may be of any height
 _PIXELS = 96 * 72
 
 
@@ -37,6 +37,11 @@ def heights(parsed: Parsed) -> dict[str, float]:
             found[name] = next((level[top] for top in tops if share[top] > 0.5 and level[top] > _LOWEST_TOP), 0)
         found["door"] = _door_height(door_share(classes) > 0.5, height)
     return {name: float(metres) for name, metres in found.items() if metres > 0.05}
+
+
+def weight_of(thing: str, metres: float) -> float:
+    """0 to 1. A low top fades out, so that the scale does not jump as it passes for a table or a coffee table."""
+    return float(np.interp(metres, [_LOWEST_TOP, _SURE_TOP], [0, 1])) if thing in ("worktop", "table") else 1.0
 
 
 def _door_height(doors: Array, height: Array) -> float:

@@ -13,7 +13,7 @@ from sceneparse.core.doubts import with_doubts
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
 from sceneparse.core.parsed import Parsed
-from sceneparse.room.heights import THINGS, ceiling_height, floor_share, heights
+from sceneparse.room.heights import THINGS, ceiling_height, floor_share, heights, weight_of
 
 SCALE_PRIORS = "scale-priors"
 # The arrays of that part. A thing has its median height in scenes of true scale, the log spread of that, and the
@@ -54,7 +54,7 @@ def with_estimated_scale(parsed: Parsed, priors: Priors | None = None) -> Parsed
     priors, found, likelihood = priors or scale_priors(), heights(parsed), np.ones_like(_GRID)
     for name, metres in found.items():
         usual, spread, strays = priors[name]
-        likelihood *= _robust(_GRID + np.log(metres / usual), spread, strays)
+        likelihood *= _robust(_GRID + np.log(metres / usual), spread, strays) ** weight_of(name, metres)
     return _likeliest(parsed, likelihood, priors, bool(found))
 
 
