@@ -8,13 +8,16 @@ import numpy as np
 import shapely
 
 from sceneparse.core.classes import CATEGORIES
-from sceneparse.core.geometry import Array, even_span, unit
+from sceneparse.core.geometry import Array, dot, even_span, unit
 from sceneparse.core.raster import nearest_filled
 from sceneparse.room.faces import Shell
 from sceneparse.room.records import Opening, Wall
 from sceneparse.room.survey import Points, Survey
 
-_LIKELY, _SURE = 0.4, 0.55  # of a point, and of an opening on average
+Rectangle = tuple[float, float, float, float]  # left, bottom, right and top, in metres on a wall
+_LIKELY, _SURE, _VERY_SURE = 0.4, 0.6, 0.8  # of a point; of an opening on average, and of a small one
+_SMALL = 0.5  # square metres
+_WIDEST_LEAF, _THRESHOLD, _DOOR_HEIGHTS = 1.1, 0.2, (1.85, 2.2)  # metres
 _SMALLEST = 1.2e-3  # steradians
 _CELL, _MOST_CELLS = 0.05, 300  # metres, and along a wall
 _BEYOND = 0.35, 0.12  # metres, and a share of the distance, past a wall at which a point is in another room
@@ -39,29 +42,39 @@ def find_openings(survey: Survey, shell: Shell, floor: float) -> list[FoundOpeni
     points, walls = survey.points, [face for face in shell.faces if isinstance(face, Wall)]
     at_wall = points.eyes + points.rays / shell.nearness[:, None]
     ranges = np.linalg.norm(points.rays, axis=1) / shell.nearness
-    shares = {kind: points.share(kind) for kind in ("door", "window", "mirror")}
+    door, window, mirror = (points.share(kind) for kind in ("door", "window", "mirror"))
     beyond = (shell.nearness - 1 - _BEYOND[1]) * ranges > _BEYOND[0]
     hidden = (points.share("curtain", *CATEGORIES) > 0.5) & (shell.nearness < 1)
     normals = np.array([plane.normal for plane in shell.planes], np.float32)[shell.met]
-    ajar = (shares["door"] > _LIKELY) & (beyond | ((normals * points.normals).sum(1) < _AJAR))
+    ajar = (door > _LIKELY) & (shell.nearness < 1) & (dot(normals, points.normals) < _AJAR)
     leaves = list(_leaves(points, ajar, walls))
     for _, rows in leaves:
-        shares["door"][rows], hidden[rows] = 0, ~beyond[rows]
-    # Another room's door or window is no opening of this one; a pane or a mirror may seem to be anywhere.
-    shares["doorway"] = (beyond & (shares["window"] + shares["mirror"] < 0.3)).astype(np.float32)
-    shares["door"] *= ~beyond
-    found = []
+        door[rows], hidden[rows] = 0, True
+    # A pane or a mirror may seem to be anywhere, so what is beyond one is no sign of a passage.
+    clear = beyond & (window + mirror < 0.3)
+    shares, found = {"passage": np.maximum(door, clear), "window": window, "mirror": mirror}, []
     for wall in walls:
         rows = np.flatnonzero(shell.met == wall.id)
         places = np.column_stack([(at_wall[rows, :2] - wall.start) @ wall.direction, at_wall[rows, 2] - floor])
         for kind, piece in _pieces(places, {kind: share[rows] for kind, share in shares.items()}, wall):
-            if points.weights[rows[piece]].sum() > _SMALLEST and shares[kind][rows[piece]].mean() > _SURE:
-                box = _rectangle(kind, places, piece, hidden[rows])
-                cropped = survey.leaves_the_views(at_wall[rows[piece]])
-                if box and (one := _in_wall(kind, wall, box, cropped, rows[piece], floor)):
-                    found.append(one)
+            shown, sureness = piece, shares[kind][rows[piece]].mean()
+            if kind == "passage":
+                kind, piece, shown = _passage(places, piece, door[rows] > _LIKELY, clear[rows])
+            box = _rectangle(kind, places[piece])
+            if kind == "window" and box[1] < _THRESHOLD and _DOOR_HEIGHTS[0] < box[3] < _DOOR_HEIGHTS[1]:
+                kind, box = "door", _rectangle("door", places[piece])  # glazed, as to a terrace
+            small = (box[2] - box[0]) * (box[3] - box[1]) < _SMALL
+            if points.weights[rows[piece]].sum() < _SMALLEST or sureness < (_VERY_SURE if small else _SURE):
+                continue
+            if kind != "doorway" or _reaches_the_floor(box, places[~hidden[rows]], piece[~hidden[rows]]):
+                opening = _in_wall(kind, wall, box, survey.leaves_the_views(at_wall[rows[piece]]))
+                left, bottom, right, top = _rectangle(kind, places[shown])
+                corners = _corners(
+                    wall.start + np.outer([left, right], wall.direction), floor + bottom, floor + top
+                )
+                found += [FoundOpening(opening, corners, rows[shown])] if opening else []
     for wall, rows in leaves:
-        found = _with_leaf(found, None if beyond[rows].mean() > 0.5 else wall, rows, survey, floor)
+        found = _with_leaf(found, wall, rows, survey, floor)
     found = [one for one in found if not any(_displaces(other.opening, one.opening) for other in found)]
     return sorted(found, key=lambda one: (one.opening.wall.id, one.opening.along))
 
@@ -96,33 +109,36 @@ def _pieces(places: Array, shares: dict[str, Array], wall: Wall) -> Iterator[tup
             yield kind, owners == number
 
 
-def _rectangle(kind: str, places: Array, piece: Array, hidden: Array) -> tuple[float, float, float, float] | None:
-    """Its left, bottom, right and top. A doorway must fill it down to the floor, as a hatch does not."""
-    (left, right), (bottom, top) = even_span(places[piece, 0]), even_span(places[piece, 1])
-    if kind in ("door", "doorway"):
-        bottom = 0.0
-        within = (places[:, 0] > left) & (places[:, 0] < right) & (places[:, 1] < top) & ~hidden
-        low = within & (places[:, 1] < 0.5)
-        if kind == "doorway" and (piece.sum() < 0.5 * within.sum() or (low & piece).sum() < 0.3 * low.sum()):
-            return None
-    return left, max(bottom, 0.0), right, top
+def _passage(places: Array, piece: Array, door: Array, clear: Array) -> tuple[str, Array, Array]:
+    """Its kind, the points in its frame, and those that show it. A leaf may be shut, ajar or folded back."""
+    leaf, gap = piece & door, piece & clear
+    if leaf.sum() < max(4, 0.15 * piece.sum()):
+        return "doorway", piece, piece
+    is_whole = gap.sum() > 0.25 * piece.sum() and np.ptp(even_span(places[gap, 0])) > _LEAST["doorway"][0]
+    return "door", gap if is_whole and np.ptp(places[piece, 0]) > _WIDEST_LEAF else piece, leaf
 
 
-def _in_wall(
-    kind: str, wall: Wall, box: tuple[float, float, float, float], cropped: bool, rows: Array, floor: float
-) -> FoundOpening | None:
-    left, bottom, right, top = box
+def _rectangle(kind: str, places: Array) -> Rectangle:
+    (left, right), (bottom, top) = even_span(places[:, 0]), even_span(places[:, 1])
+    return left, 0.0 if kind in ("door", "doorway") else max(bottom, 0.0), right, top
+
+
+def _reaches_the_floor(box: Rectangle, places: Array, piece: Array) -> bool:
+    """Whether a doorway fills its rectangle, as a hatch or the view over a half wall does not."""
+    within = (places[:, 0] > box[0]) & (places[:, 0] < box[2]) & (places[:, 1] < box[3])
+    low = within & (places[:, 1] < 0.5)
+    return bool(piece.sum() >= 0.5 * within.sum() and (low & piece).sum() >= 0.3 * low.sum())
+
+
+def _in_wall(kind: str, wall: Wall, box: Rectangle, cropped: bool) -> Opening | None:
+    left, bottom, right, top = map(float, box)
     # It may go on behind the nearer wall that hides its own wall's end.
-    cropped |= (left < _CELL and not wall.start_is_corner) or (
-        right > wall.length - _CELL and not wall.end_is_corner
-    )
-    left, right = max(left, 0), min(right, wall.length)
+    cropped |= left < _CELL and not wall.start_is_corner
+    cropped |= right > wall.length - _CELL and not wall.end_is_corner
+    left, right = max(left, 0.0), min(right, wall.length)
     if right - left < _LEAST[kind][0] or top - bottom < _LEAST[kind][1] * (0.6 if cropped else 1):
         return None
-    sizes = map(float, (right - left, top - bottom, bottom, left))
-    opening = Opening(kind, wall, shapely.Polygon(), *sizes, bool(cropped))  # type: ignore[call-arg, arg-type]
-    ends = wall.start + np.outer([left, right], wall.direction)
-    return FoundOpening(opening, _corners(ends, floor + bottom, floor + top), rows)
+    return Opening(kind, wall, shapely.Polygon(), right - left, top - bottom, bottom, left, cropped)
 
 
 def _corners(ends: Array, bottom: float, top: float) -> Array:
@@ -149,23 +165,18 @@ def _leaf_ends(leaf: Points) -> Array:
 
 
 def _with_leaf(
-    found: list[FoundOpening], wall: Wall | None, rows: Array, survey: Survey, floor: float
+    found: list[FoundOpening], wall: Wall, rows: Array, survey: Survey, floor: float
 ) -> list[FoundOpening]:
-    """A door that stands open fills the doorway at its hinge; with none in sight, it is measured itself.
-
-    `wall` is None for a leaf outside the room, which may be another room's.
-    """
+    """A door that stands open fills the doorway at its hinge; with none in sight, it is measured itself."""
     leaf = survey.points[rows]
     ends, top = _leaf_ends(leaf), even_span(leaf.places[:, 2])[1]
     corners, width = _corners(ends, floor, top), float(np.linalg.norm(ends[1] - ends[0]))
     gaps = [shapely.distance(shapely.multipoints(ends), shapely.LineString(one.corners[:2, :2])) for one in found]
-    doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind == "doorway" and gap < 0.5]
+    doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind.startswith("door") and gap < 0.4]
     if doorways:
         doorway = found[number := min(doorways)[1]]
         door = FoundOpening(replace(doorway.opening, kind="door"), corners, rows)
         return [*found[:number], door, *found[number + 1 :]]
-    if wall is None:
-        return found
     cropped, width = survey.leaves_the_views(leaf.places), min(width, wall.length)
     if width < _LEAST["door"][0] or top - floor < _LEAST["door"][1] * (0.6 if cropped else 1):
         return found
