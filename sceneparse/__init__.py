@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from sceneparse.evidence.structural.edges import StructuralEdges, structural_edges
     from sceneparse.photo.depth import read_depth
     from sceneparse.pipeline import decode, parse
+    from sceneparse.placing.parsing import parse_room
     from sceneparse.room.records import Box, Face, Opening, SceneObject, Wall
     from sceneparse.scan import Scan, ScanSurface
     from sceneparse.scene import Room, Scene, load
@@ -55,6 +56,7 @@ _HOMES = {
     "evidence.structural.edges": ("StructuralEdges", "structural_edges"),
     "photo.depth": ("read_depth",),
     "pipeline": ("decode", "parse"),
+    "placing.parsing": ("parse_room",),
     "room.records": ("Box", "Face", "Opening", "SceneObject", "Wall"),
     "scan": ("Scan", "ScanSurface"),
     "scene": ("Room", "Scene", "load"),
@@ -66,7 +68,7 @@ __all__ = [
     "CLASSES", "Border", "Box", "Calibration", "Camera", "Constraint", "DatasetError", "Distortion", "Evidence",
     "Face", "Facing", "InputError", "Kind", "ModelError", "Opening", "Role", "Room", "Scan", "ScanSurface",
     "Scene", "SceneFileError", "SceneObject", "SceneParseError", "Settings", "Shot", "Solution", "SolverError",
-    "StructuralEdges", "Surface", "Wall", "__version__", "decode", "load", "parse", "parse_many",
+    "StructuralEdges", "Surface", "Wall", "__version__", "decode", "load", "parse", "parse_many", "parse_room",
     "read_calibration", "read_depth", "solve", "structural_edges",
 ]  # fmt: skip
 

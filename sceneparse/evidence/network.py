@@ -164,9 +164,10 @@ class NetworkSource:
         out = self._coarse(None)
         return _geometry(out), centred_intrinsics(self._focal(out), self._photo_size)
 
-    def geometry(self, K: Array) -> Evidence:
-        """The head's coarse maps for a known camera, without the decoder's."""
-        return _geometry(self._coarse(K))
+    def geometry(self, K: Array | None) -> Evidence:
+        """The head's coarse maps and roles, without the decoder's. `K` is None for an unknown camera."""
+        out = self._coarse(K)
+        return replace(_geometry(out), roles=softmax(out["roles"], -1))
 
     def rough_focal(self, K: Array) -> float:
         """About the focal length of `guess`, at no cost beside the evidence for `K`.

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from sceneparse.photo.jpeg import AnySizeJpeg, with_end_marker
 from sceneparse.photo.pixel_limit import check_pixel_count
+from sceneparse.photo.video import is_video
 
 if "HEIF" not in Image.OPEN:  # a program may have chosen pillow-heif's reader
     register_heif_opener()
@@ -56,6 +57,8 @@ def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
                 file.seek(0)
                 check_pixel_count((image := (AnySizeJpeg if name == "JPEG" else reader)(file, "")).size)
                 return image
+    if is_video(prefix):
+        raise ValueError("this is a video, whose path `parse_room` takes by itself")
     raise ValueError("not an image, or its header is damaged")
 
 

@@ -56,6 +56,14 @@ class Photo:
 
 
 def read_photo(image: ImageInput) -> Photo:
+    photo, xmp = read_picture(image)
+    if is_panorama(photo.working, xmp):
+        raise InputError(f"{name_of(image)}: this is a 360-degree panorama, which `parse_room` takes by itself")
+    return photo
+
+
+def read_picture(image: ImageInput) -> tuple[Photo, str]:
+    """A photo or a panorama, and its XMP."""
     with naming(image):
         source: bytes | Array
         if isinstance(image, np.ndarray | Image.Image):
@@ -71,9 +79,9 @@ def read_photo(image: ImageInput) -> Photo:
             _check_size(opened.size)
             exif, size = exif_of(opened), _upright_size(opened)
             working = _upright(opened, size_with_area(size, WORKING_PIXELS))
-        if is_panorama(working, opened.info.get("xmp", b"")):
-            raise ValueError("this is a 360-degree panorama; cut a perspective view from it and parse that")
-        return Photo(size, working, source, exif_focals(exif, size), heif_intrinsics(opened.info, size))
+        xmp = opened.info.get("xmp") or ""
+        photo = Photo(size, working, source, exif_focals(exif, size), heif_intrinsics(opened.info, size))
+        return photo, xmp.decode(errors="replace") if isinstance(xmp, bytes) else str(xmp)
 
 
 def working_copy(pixels: Array, size: Size) -> Array:

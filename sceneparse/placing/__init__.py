@@ -1,0 +1,1 @@
+"""From a panorama, a video or several photos to parsed views and their poses."""
