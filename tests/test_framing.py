@@ -13,6 +13,8 @@ import sceneparse
 from sceneparse import Camera, Distortion
 from sceneparse.core.geometry import centred_intrinsics, degrees_between, project
 from sceneparse.core.raster import frame_of
+from sceneparse.evidence.probes import FramingCues
+from sceneparse.intake.trials import Trial
 from sceneparse.photo import read_photo
 from sceneparse.photo.margins import picture_box
 
@@ -136,6 +138,27 @@ def test_a_fisheye_that_nobody_mentioned_is_estimated(wide, focal, tmp_path):
     assert_whole(scene, tmp_path)
 
 
+def test_a_fisheye_that_faces_a_bare_wall_gets_its_focal_length_from_its_bending():
+    wide = show(bare_room(), looking(np.array([0.4, 1.5, 0.5]), 90, -5), 135, (1000, 750))
+    lens = Camera(centred_intrinsics(280, (480, 360)), np.eye(4), "given", Distortion([0] * 4, "fisheye"))
+    assert sceneparse.parse(next(through(lens, wide))).camera.K[0, 0] == pytest.approx(280, rel=0.04)
+
+
+@pytest.mark.parametrize(("sure", "turns"), [(0.72, 0), (0.99, 2)])
+def test_a_turn_needs_firm_evidence(room, monkeypatch, sure, turns):
+    """The photo is unsure as given; any turned copy says, this surely, that the half turn is upright."""
+
+    def cues(trial):
+        if not trial.framing.turns:
+            return FramingCues((0.6, 0.05, 0.3, 0.05))
+        rest = (1 - sure) / 3
+        return FramingCues(tuple(np.roll([sure, rest, rest, rest], 2 - trial.framing.turns)))
+
+    monkeypatch.setattr(Trial, "cues", property(cues))
+    scene = sceneparse.parse(room.image, intrinsics=room.K, detail="quick")
+    assert scene.cells.graph["origin"].view.framing.turns == turns
+
+
 def test_a_known_height_sets_the_scale_also_when_decoded_again(room):
     scene = room.parse(camera_height=3)
     assert scene.camera.height == pytest.approx(3) == sceneparse.decode(scene.cells).floor.offset
@@ -163,7 +186,7 @@ def test_a_photo_stored_sideways_with_no_tag(room, predicted, turns):
     [
         (20, -65, (480, 360)),
         (130, -50, (480, 360)),
-        (250, -60, (480, 360)),
+        (270, -50, (336, 252)),
         (90, -4, (360, 480)),
         (300, 2, (360, 480)),
     ],

@@ -26,6 +26,7 @@ _LONG, _LONGEST = 1.3, 2.0  # in diagonals: the network tells no longer lenses a
 _CENTRED = 0.2  # of a principal point's share of each side, as a log ratio to one half
 _SURELY_MISPLACED, _MISPLACED, _COINCIDENCE = 16.0, 6.0, 10.0  # log odds, which true crops seldom pass
 _LOOSE, _LOOSE_IN_A_CROP = 0.22, 0.09  # greater expected errors of the log focal length are doubted
+_BARREL = -0.08  # a bending; undoing a lesser one hardly changes what the network sees
 _OFF_CENTRE = 0.17  # in sides of the photo
 _ASK = "Give `fov` or `intrinsics`"
 
@@ -108,7 +109,7 @@ def _tagged_or_estimated(trial: Trial, tags: Sequence[Array], may_shift: bool) -
         f"The picture {'seems to be cropped, and ' * bool(cropped)}does not fix its lens: its lines allow very "
         f"different views, so angles and metres may be far off. {_ASK}, or several photos with `same_lens`."
     )
-    loose = belief.error > (_LOOSE_IN_A_CROP if cropped or trial.framing.bending else _LOOSE)
+    loose = belief.error > (_LOOSE_IN_A_CROP if cropped or trial.framing.bending < _BARREL else _LOOSE)
     return Lens(K, "estimated", belief.error, (doubt,) * loose, belief.frames_for(K))
 
 
