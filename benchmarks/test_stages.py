@@ -13,7 +13,7 @@ from sceneparse.camera.segments import detect_segments
 from sceneparse.core.geometry import resized, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.evidence.network import NetworkSource, load_network
-from sceneparse.evidence.primitives.source import PrimitivesSource
+from sceneparse.papers.primitives.source import PrimitivesSource
 from sceneparse.photo import read_photo
 from sceneparse.pipeline import Origin, cells_of
 
@@ -77,7 +77,7 @@ def test_lu_vp_detect(timed, photos, scene, request):
 
 
 def test_cells(timed, view):
-    timed(lambda: cells_of(Origin(view.photo, view), Model.open(), SETTINGS, published=False))
+    timed(lambda: cells_of(Origin(view.photo, view), Model.open(), SETTINGS, grids=False))
 
 
 def test_solve(timed, scene):
@@ -94,7 +94,7 @@ def test_grid_cells_to_scene(timed, benchmark, photos, rays):
 
     def work():
         settings = replace(SETTINGS, exterior_rays=rays, interior_rays=2 * rays)
-        cells = cells_of(Origin(view.photo, view), Model.open(), settings, published=True)
+        cells = cells_of(Origin(view.photo, view), Model.open(), settings, grids=True)
         sceneparse.solve(cells)
         return sceneparse.decode(cells)
 

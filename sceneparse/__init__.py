@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from sceneparse.camera.files import Calibration, read_calibration
     from sceneparse.core.distortion import Distortion
     from sceneparse.core.records import Border, Camera, Evidence, Facing, Kind, Role, Solution, Surface
-    from sceneparse.evidence.structural.edges import StructuralEdges, structural_edges
+    from sceneparse.papers.structural.edges import StructuralEdges, structural_edges
     from sceneparse.photo.depth import read_depth
     from sceneparse.pipeline import decode, parse
     from sceneparse.placing.parsing import parse_room
@@ -53,7 +53,7 @@ _HOMES = {
     "camera.files": ("Calibration", "read_calibration"),
     "core.distortion": ("Distortion",),
     "core.records": ("Border", "Camera", "Evidence", "Facing", "Kind", "Role", "Solution", "Surface"),
-    "evidence.structural.edges": ("StructuralEdges", "structural_edges"),
+    "papers.structural.edges": ("StructuralEdges", "structural_edges"),
     "photo.depth": ("read_depth",),
     "pipeline": ("decode", "parse"),
     "placing.parsing": ("parse_room",),

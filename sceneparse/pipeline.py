@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sceneparse.cells.graph import CellGraph, cell_graph
+from sceneparse.cells.region_cells import region_cells
 from sceneparse.core.dense import points_on, surface_under
 from sceneparse.core.detail import DETAILS
 from sceneparse.core.distortion import Distortion
@@ -26,6 +27,7 @@ from sceneparse.intake.reliability import judged
 from sceneparse.intake.restoring import restored
 from sceneparse.intake.trials import Trial
 from sceneparse.intake.view import PinholeView, pinhole_view
+from sceneparse.papers.grid_cells import grid_cells
 from sceneparse.photo import ImageInput, Photo, read_photo
 from sceneparse.room.rescaling import rescaled
 from sceneparse.room.scale import (
@@ -137,8 +139,8 @@ def parse_photo(
         origin = Origin(
             photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own, room
         )
-        published = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
-        cells = cells_of(origin, trained, settings, published)
+        grids = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
+        cells = cells_of(origin, trained, settings, grids)
         solve(cells, settings=settings)
         return decode(cells)
 
@@ -162,7 +164,7 @@ def decode(cells: nx.Graph) -> Scene:
         >>> len(sceneparse.decode(scene.cells).surfaces) == len(scene.surfaces)
         True
     """
-    if "origin" not in getattr(cells, "graph", {}) or "solution" not in cells.graph:
+    if "origin" not in getattr(cells, "graph", {}) or "solved" not in cells.graph:
         raise InputError("decode takes `scene.cells` of a parsed scene, or a copy of it; a loaded scene has none")
     origin: Origin = cells.graph["origin"]
     framing = origin.view.framing
@@ -172,11 +174,18 @@ def decode(cells: nx.Graph) -> Scene:
     return Scene(rescaled(parsed, factor) if factor else parsed, origin.photo, cells)
 
 
-def cells_of(origin: Origin, model: Model, settings: Settings, published: bool) -> CellGraph:
+def cells_of(origin: Origin, model: Model, settings: Settings, grids: bool) -> CellGraph:
     """The unsolved cell graph, in the pixels of the photo as given."""
     view = origin.view
     cells = cell_graph(
-        view.photo, view.camera, view.segments, view.evidence, model, settings, published, view.detail
+        view.photo,
+        view.camera,
+        view.segments,
+        view.evidence,
+        model,
+        settings,
+        grid_cells if grids else region_cells,
+        view.detail,
     )
     cells.graph["origin"] = origin
     return cells if view.framing.is_plain else cells.transformed(view.framing.to_photo)

@@ -16,15 +16,15 @@ from sceneparse.pipeline import cells_of
 
 @pytest.fixture(scope="module")
 def scene(room):
-    return published(room)
+    return on_grids(room)
 
 
-def published(shown, **settings):
+def on_grids(shown, **settings):
     """The paper's program, on exact evidence."""
     origin = shown.parse().cells.graph["origin"]
     evidence = replace(origin.view.evidence, folds=shown.truth.folds.reshape(*shown.truth.depth.shape, -1))
     origin = replace(origin, view=replace(origin.view, evidence=evidence))
-    sceneparse.solve(cells := cells_of(origin, Model.open(), sceneparse.Settings(**settings), published=True))
+    sceneparse.solve(cells := cells_of(origin, Model.open(), sceneparse.Settings(**settings), grids=True))
     return sceneparse.decode(cells)
 
 
@@ -35,7 +35,7 @@ def grid_cells(scene):
 
 @pytest.mark.parametrize("angles", [(0, 0, 0), (45, 0, 0), (20, -60, 15), (0, -90, 0)])
 def test_each_grid_tiles_the_photo_and_stays_on_one_side_of_its_vanishing_line(angles):
-    scene = published(show(bare_room(), looking(np.array([0.3, 1.4, 1]), *angles), fov=100, size=(320, 240)))
+    scene = on_grids(show(bare_room(), looking(np.array([0.3, 1.4, 1]), *angles), fov=100, size=(320, 240)))
     polygons, axes = grid_cells(scene)
     assert shapely.is_valid(polygons).all()
     for axis in range(3):
@@ -49,7 +49,7 @@ def test_each_grid_tiles_the_photo_and_stays_on_one_side_of_its_vanishing_line(a
 
 @pytest.mark.parametrize("rule", ["centre", "iou"])
 def test_the_rtree_finds_what_testing_every_pair_finds(room, rule):
-    polygons, axes = grid_cells(published(room, exterior_rays=8, interior_rays=12))
+    polygons, axes = grid_cells(on_grids(room, exterior_rays=8, interior_rays=12))
     if rule == "centre":
         overlap = shapely.intersects_xy(polygons[:, None], *shapely.get_coordinates(shapely.centroid(polygons)).T)
     else:
@@ -104,7 +104,7 @@ def test_the_fold_dictionary_agrees_with_rendered_boxes(seed):
 
 
 def test_a_users_potential_changes_the_decoded_scene(room):
-    original = published(room)
+    original = on_grids(room)
     cells = original.cells
     for cell in cells.nodes.values():
         if cell["axis"] == 2:

@@ -90,7 +90,7 @@ def test_groups_are_never_split(data):
 
 
 def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "STAGES", {"primitives": ([{"room": 0.5}, {"room": 1}],)})
+    monkeypatch.setattr(weights, "FACTORS", (0.5,))
 
     def train(name, cache):
         words = [
@@ -120,7 +120,8 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     monkeypatch.setattr(primitives, "pyramid", interrupt)  # the patches must now come from the cache
     assert train("b", "two") == first
     scene = sceneparse.parse(room.image, intrinsics=room.K, evidence="primitives", model=tmp_path / "a")
-    assert scene.cells.graph["weights"]["room"] in (0.5, 1)
+    shipped = Model.open().arrays("primitives-weights")
+    assert {weight / shipped[name][0] for name, weight in scene.cells.graph["weights"].items()} <= {0.5, 1}
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
 
 
@@ -128,7 +129,7 @@ def test_an_ablation_that_chooses_no_cell_is_one_surface(predicted, monkeypatch)
     from sceneparse.learn.evaluation import origami
 
     monkeypatch.setattr(origami, "solve", lambda cells, settings: nx.set_node_attributes(cells, False, "active"))
-    assert len(origami._ablated(predicted, "without local", "network", None).surfaces) == 1
+    assert len(origami._ablated(predicted, "without local", "network").surfaces) == 1
 
 
 def test_evaluate_writes_tables_and_plots(data, tmp_path):

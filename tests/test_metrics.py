@@ -2,11 +2,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from boxes.rooms import looking
+from rooms import box, show, with_solids
 
 from sceneparse import Kind, Scene
 from sceneparse.learn.metrics import fold_gaps, frame_counts, sizeable_planes, summary
 from sceneparse.learn.outline_metrics import DrawnOutlines
 from sceneparse.learn.relations import Relation, reference_relations
+
+
+@pytest.fixture(scope="module")
+def room():
+    """From high enough that the cupboard's top is a sizeable plane."""
+    return show(with_solids(box((-1.0, 0, -1.7), (0.2, 0.8, -1.0))), looking(np.array([1.0, 1.9, 1.3]), 22, -18))
+
+
+@pytest.fixture(scope="module")
+def scene(room):
+    return room.parse()
 
 
 def figures(parsed, room, scene=None):
@@ -28,7 +41,7 @@ def test_the_reference_knows_how_a_cupboard_meets_its_room(room):
         return Relation(*sorted((a, b)), kind)
 
     top, front, floor, far = plane(-0.4, 0.8, -1.3), plane(-0.4, 0.4, -1), plane(0.7, 0, -2), plane(0, 1.6, -3)
-    clear, allowed = reference_relations(sizeable_planes(room.truth), room.truth)
+    clear, allowed = reference_relations(sizeable_planes(room.truth.planes), room.truth)
     assert clear >= {fold(top, front, "convex"), fold(front, floor, "concave"), fold(floor, far, "concave")}
     assert Relation(top, far, "occluding") in clear
     assert not allowed & {Relation(far, top, "occluding"), fold(top, front, "concave"), fold(floor, far, "convex")}

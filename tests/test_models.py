@@ -74,7 +74,7 @@ def test_a_format_1_folder_keeps_its_own_edge_classifier(room, tmp_path):
         ("head.onnx", b"cut short", "head.onnx is damaged"),
         ("model.json", b"{", "model.json is damaged"),
         ("model.json", b"[" * 100_000, "model.json is damaged"),
-        ("model.json", json.dumps({"format": "sceneparse-model", "version": 3}).encode(), "newer"),
+        ("model.json", json.dumps({"format": "sceneparse-model", "version": 4}).encode(), "newer"),
     ],
     ids=["checksum", "cut", "nested", "newer"],
 )

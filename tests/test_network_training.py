@@ -231,7 +231,7 @@ def test_training_refuses_a_foreign_start_and_a_head_that_nothing_would_fit(data
 def test_the_network_trains_continues_from_a_model_and_parses(
     data, room, tmp_path, monkeypatch, tiny_views, small_for_large
 ):
-    monkeypatch.setattr(weights, "STAGES", {"network": ()})
+    monkeypatch.setattr(weights, "FACTORS", ())
     monkeypatch.setattr(examples, "VIEWS", 2)
 
     def train(name, *options):

@@ -7,6 +7,7 @@ from PIL import Image, ImageOps
 
 import sceneparse
 from sceneparse import Constraint, decode, solve
+from sceneparse.core.settings import POTENTIALS
 
 
 def share_on_axis(scene, polygon, axis):
@@ -35,10 +36,12 @@ def test_cells_are_exclusive_just_when_they_overlap(predicted):
     assert exclusive == np.argwhere(overlap).tolist()
 
 
-def test_the_graph_holds_all_six_potentials(predicted):
+def test_the_graph_holds_every_potential(predicted):
     parts = *predicted.cells.nodes.values(), *predicted.cells.edges.values()
     names = {name for part in parts for name in part["potentials"]}
-    assert names == {"local", "room", "smooth", "convex", "concave", "occluding"}
+    assert names == set(POTENTIALS)
+    borders = [edge["potentials"] for edge in predicted.cells.edges.values() if not edge["exclusive"]]
+    assert all(set(sceneparse.Kind) <= set(potentials) for potentials in borders)
 
 
 @pytest.mark.parametrize("evidence", ["network", "primitives"])

@@ -66,7 +66,7 @@ def test_sabotaged_evidence_misses_a_floor(scenes, how):
     def again(scene):
         origin = scene.cells.graph["origin"]
         view = replace(origin.view, evidence=SABOTAGE[how](origin.view.evidence))
-        solve(cells := cells_of(replace(origin, view=view), Model.open(), Settings(), published=False))
+        solve(cells := cells_of(replace(origin, view=view), Model.open(), Settings(), grids=False))
         return decode(cells)
 
     assert missed(figures([again(scene) for scene in scenes]))

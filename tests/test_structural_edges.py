@@ -7,12 +7,12 @@ from rooms import write_frames
 
 import sceneparse
 from sceneparse.core.model import Model, save_part, start_folder
-from sceneparse.evidence.structural.classifier import predict
-from sceneparse.evidence.structural.network_features import network_features, network_maps
-from sceneparse.evidence.structural.superpixels import filter_responses, find_superpixels, pair_features
 from sceneparse.learn.dataset import read_frames
 from sceneparse.learn.edge_labels import from_depth, from_scribbles
 from sceneparse.learn.edges import fit_edges, fit_network_edges
+from sceneparse.papers.structural.classifier import predict
+from sceneparse.papers.structural.network_features import network_features, network_maps
+from sceneparse.papers.structural.superpixels import filter_responses, find_superpixels, texture_features
 
 
 @pytest.mark.parametrize(("evidence", "least"), [("network", 0.9), ("primitives", 0.7)])
@@ -57,7 +57,7 @@ def test_a_classifier_of_maps_is_fitted_stored_and_used(room, tmp_path):
 def test_features_ignore_the_order_of_a_pair(room, predicted):
     superpixels = find_superpixels(room.image)
     swapped = replace(superpixels, pairs=superpixels.pairs[:, ::-1], sides=superpixels.sides[::-1])
-    assert np.array_equal(pair_features(superpixels)[0], pair_features(swapped)[0])
+    assert np.array_equal(texture_features(superpixels)[0], texture_features(swapped)[0])
     assert np.array_equal(*(network_features(pairs, predicted.evidence) for pairs in (superpixels, swapped)))
     assert filter_responses(room.image).shape[-1] == 17
 

@@ -7,7 +7,7 @@ from boxes.rooms import looking
 from rooms import CORNER_POSE, box, show, with_solids
 
 import sceneparse
-from sceneparse.core.geometry import degrees_between, resized, transformed
+from sceneparse.core.geometry import degrees_between, pixel_rays, resized, transformed, unit
 
 POINTS = {
     "floor": (0.3, 0, -0.7),
@@ -171,23 +171,27 @@ def test_bad_evidence_is_refused(room, change, cause):
         room.parse(evidence=lambda image, K: sceneparse.Evidence(change(room.truth.normals)))
 
 
-@pytest.fixture(scope="module")
-def top_and_floor():
-    """Of a low table, parsed from normals alone."""
-    shown = show(with_solids(box((-0.6, 0, -1.2), (0.6, 0.5, -0.4))), looking(np.array([1.2, 1.7, 1.5]), 25, -28))
+@pytest.mark.parametrize(
+    ("height", "x", "yaw", "pitch"), [(0.5, 1.2, 25, -28), (0.4, -1, -20, -33), (0.7, 0, 4, -25)]
+)
+def test_with_normals_alone_a_table_top_is_at_its_height(height, x, yaw, pitch):
+    shown = show(
+        with_solids(box((-0.6, 0, -1.2), (0.6, height, -0.4))), looking(np.array([x, 1.7, 1.5]), yaw, pitch)
+    )
     scene = shown.parse(evidence=shown.normals_only)
-    return [scene.surface_at(*shown.pixel(*point)) for point in ((0, 0.5, -0.8), (0.2, 0, 0))]
-
-
-def test_with_normals_alone_a_table_top_is_not_the_floor(top_and_floor):
-    top, floor = top_and_floor
+    top, floor = (scene.surface_at(*shown.pixel(*point)) for point in ((0, height, -0.8), (0.2, 0, 0)))
     assert (top.role, floor.role) == ("object", "floor")
+    assert top.offset / floor.offset == pytest.approx(1 - height / 1.7, abs=0.04)
 
 
-@pytest.mark.xfail(raises=AssertionError, strict=True, reason="known fault: it is placed at the floor's level")
-def test_with_normals_alone_a_table_top_is_above_the_floor(top_and_floor):
-    top, floor = top_and_floor
-    assert top.offset < 0.85 * floor.offset
+def test_a_measured_sliver_of_floor_gives_the_cameras_height():
+    """Past a table, the sensor sees a strip of floor, and tilts it by nine degrees."""
+    shown = show(with_solids(box((-2, 0, -0.25), (2, 0.8, 1.2))), looking(np.array([0, 1.5, 1.5]), 0, -15))
+    floor, rays = shown.truth.roles == 0, pixel_rays(shown.K, (480, 360))
+    middle = (rays * shown.truth.depth[..., None])[floor].mean(0)
+    normal = shown.pose[:3, :3].T @ unit(np.array([0, 1, 0.16]))
+    scene = shown.parse(depth=np.where(floor, normal @ middle / (rays @ normal), shown.truth.depth))
+    assert 0 < floor.mean() < 0.04 and scene.camera.height == pytest.approx(1.5, abs=0.05)
 
 
 def test_one_measured_point_scales_a_scene_that_has_no_depth_and_does_not_flatten_it(room):

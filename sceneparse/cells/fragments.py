@@ -10,7 +10,7 @@ from sceneparse.core.geometry import Array, Size, homogeneous, scaling, size_of,
 from sceneparse.core.outlines import Segments, shared_borders, tiling, trace_borders
 from sceneparse.core.raster import rasterized, unique_pairs
 from sceneparse.core.records import Evidence
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.merging import Affinity, fragments_of
 from sceneparse.proposals.patches import find_patches, sharpened
 from sceneparse.proposals.regions import Regions, pixel_sums, step_sums
@@ -32,7 +32,12 @@ class Fragments:
 
 
 def find_fragments(
-    maps: Maps, evidence: Evidence, image: Array, pencils: list[Array], affinity: Affinity, stride: int = 1
+    maps: CompleteEvidence,
+    evidence: Evidence,
+    image: Array,
+    pencils: list[Array],
+    affinity: Affinity,
+    stride: int = 1,
 ) -> Fragments:
     pixels, steps = pixel_sums(maps), step_sums(maps)
     patches = find_patches(steps, maps)

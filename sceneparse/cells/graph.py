@@ -1,37 +1,34 @@
 """The cell graph: everything that the solver needs, as attributes of one networkx graph."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
-import numpy as np
 import shapely
-from scipy.special import softmax
 
-from sceneparse.cells.fragments import find_fragments
-from sceneparse.cells.learned import region_cells
 from sceneparse.cells.pencils import pencils_of
-from sceneparse.cells.published import grid_cells
-from sceneparse.cells.table import CellTable
+from sceneparse.cells.table import CellSource, CellTable
 from sceneparse.core.detail import Detail
 from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
 from sceneparse.core.model import Model
-from sceneparse.core.perceptron import Perceptron
-from sceneparse.core.records import Camera, Evidence, Kind
+from sceneparse.core.records import Camera, Evidence
 from sceneparse.core.settings import Settings
+from sceneparse.evidence.complete import CompleteEvidence, completed
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps, complete_maps
-from sceneparse.evidence.primitives.assignment import soft_assignment
 from sceneparse.photo import Photo
-from sceneparse.proposals.candidates import FREE, best_candidates
-from sceneparse.proposals.merging import affinities, region_pool
-from sceneparse.proposals.room_boxes import room_orientations
+from sceneparse.proposals.candidates import FREE
 
-POTENTIALS = "potentials"  # parts of the model
-WEIGHTS = {"primitives": "primitives-weights", "network": "potential-weights"}
-JUDGES = {"affinity": 1, "region": 3, "relation": 4}  # the learned functions, and how many outputs each has
-_SHARPNESS = 8.0
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """What decoding needs besides the cells. It is `cells.graph["basis"]`."""
+
+    maps: CompleteEvidence
+    evidence: Evidence
+    camera: Camera
+    size: Size
+    proposed: range  # the cells that no user added
 
 
 class CellGraph(nx.Graph):
@@ -61,79 +58,39 @@ def cell_graph(
     evidence: Evidence,
     model: Model,
     settings: Settings,
-    published: bool,
+    make_cells: Callable[[CellSource], CellTable],
     detail: Detail,
 ) -> CellGraph:
-    """The unsolved cells of a photo: the paper's grid cells if `published`, and otherwise candidate surfaces.
-
-    `segments` are in pixels of `photo.working`.
-    """
-    maps = complete_maps(evidence, photo.working, camera, photo.size, detail.map_pixels)
+    """The unsolved cells of a photo. `segments` are in pixels of `photo.working`."""
+    maps = completed(evidence, photo.working, camera, photo.size, detail.map_pixels)
     lines = Lines.of(segments, size_of(photo.working), maps)
     pencils = pencils_of(maps, lines, settings)
-    source = "primitives" if published else "network"
-    weights = {name: float(value[0]) for name, value in model.arrays(WEIGHTS[source]).items()} | dict(
-        settings.weights
-    )
-    orientations = axis_probabilities(maps, lines, photo.working, model, published)
-    room = room_orientations(maps, lines, orientations, model.arrays(f"{source}-boxes")["ranker"])
-    if published:
-        assert evidence.folds is not None
-        table = grid_cells(maps, pencils, orientations, room, evidence.folds, settings.exclusion)
-    else:
-        pair, region, relation = (Perceptron(model.arrays(POTENTIALS), name) for name in JUDGES)
-        affinity = partial(affinities, maps=maps, judge=pair)
-        fragments = find_fragments(maps, evidence, photo.working, pencils, affinity, detail.merging_stride)
-        members, likely = region_pool(fragments.regions, affinity, detail.merging_stride)
-        candidates = best_candidates(
-            members, fragments.regions, likely, maps, region, settings.free_cells is not False
-        )
-        table = region_cells(candidates, fragments, maps, orientations, room, relation, weights)
-    cells = as_graph(table, maps.size, photo.size)
-    cells.graph.update(
-        maps=maps,
-        evidence=evidence,
-        camera=camera,
-        size=photo.size,
-        weights=weights,
+    table = make_cells(CellSource(evidence, maps, photo.working, lines, pencils, model, settings, detail))
+    cells = CellGraph(
+        weights={name: float(value[0]) for name, value in table.weights.items()} | dict(settings.weights),
         time_limit=settings.time_limit,
+        basis=Basis(maps, evidence, camera, photo.size, range(len(table.polygons))),
     )
-    cells.graph["proposed"] = range(len(cells))
-    return cells
-
-
-def axis_probabilities(maps: Maps, lines: Lines, image: Array, model: Model, published: bool) -> Array:
-    """(height, width, 3): the probability that each pixel's normal lies along each room axis."""
-    if published:
-        return soft_assignment(maps, lines, image, model.arrays("assignment")["weights"])
-    return softmax(_SHARPNESS * maps.cosines, -1)
-
-
-def as_graph(table: CellTable, maps: Size, photo: Size) -> CellGraph:
-    polygons = shapely.transform(table.polygons, lambda xy: transformed(scaling(maps, photo), xy))
-    rows = np.column_stack(list(table.unaries.values())).tolist()
-    cells = CellGraph()
+    polygons = shapely.transform(table.polygons, lambda xy: transformed(scaling(maps.size, photo.size), xy))
+    columns = polygons, table.axes.tolist(), table.planar.tolist(), _rows(table.unaries)
     cells.add_nodes_from(
-        (
-            cell,
-            {"polygon": polygon, "axis": None if axis == FREE else axis, "planar": planar}
-            | {"potentials": dict(zip(table.unaries, row, strict=True))},
-        )
-        for cell, (polygon, axis, planar, row) in enumerate(
-            zip(polygons, table.axes.tolist(), table.planar.tolist(), rows, strict=True)
-        )
+        (cell, {"polygon": polygon, "axis": None if axis == FREE else axis, "planar": planar, "potentials": own})
+        for cell, (polygon, axis, planar, own) in enumerate(zip(*columns, strict=True))
     )
     cells.add_edges_from(_edges(table))
     return cells
 
 
+def _rows(potentials: Mapping[str, Array]) -> Iterator[dict[str, float]]:
+    for row in zip(*(values.tolist() for values in potentials.values()), strict=True):
+        yield {name: value for name, value in zip(potentials, row, strict=True) if value == value}
+
+
 def _edges(table: CellTable) -> Iterator[tuple[int, int, Mapping[str, Any]]]:
     """Lazily, since ten thousand spare dictionaries would set off the garbage collector."""
-    names = [kind.value for kind in Kind]
-    for (a, b), kind, reward in zip(
-        table.neighbours.tolist(), table.kinds.tolist(), table.rewards.tolist(), strict=True
-    ):
-        front = a if names[kind] == Kind.OCCLUDING else None
-        yield a, b, {"potentials": {names[kind]: reward}, "exclusive": False, "front": front}
+    odds = _rows(table.odds)
+    for (a, b), own in zip(table.neighbours.tolist(), _rows(table.pairwise), strict=True):
+        front = a if "occluding" in own else None
+        yield a, b, {"potentials": own, "odds": next(odds, {}), "exclusive": False, "front": front}
     for a, b in table.exclusive.tolist():
         yield a, b, {"potentials": {}, "exclusive": True, "front": None}

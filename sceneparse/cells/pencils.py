@@ -4,8 +4,8 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, largest, rays_through
 from sceneparse.core.settings import Settings
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps
 
 _CHOICES = 9  # places that a ray may take within its share of the sweep
 
@@ -15,11 +15,11 @@ def angles_around(directions: Array, axis: int) -> Array:
     return np.arctan2(directions[..., (axis + 2) % 3], directions[..., (axis + 1) % 3])
 
 
-def pencils_of(maps: Maps, lines: Lines, settings: Settings) -> list[Array]:
+def pencils_of(maps: CompleteEvidence, lines: Lines, settings: Settings) -> list[Array]:
     return [_pencil(maps, lines, axis, settings.interior_rays, settings.exterior_rays) for axis in range(3)]
 
 
-def _pencil(maps: Maps, lines: Lines, axis: int, interior_rays: int, exterior_rays: int) -> Array:
+def _pencil(maps: CompleteEvidence, lines: Lines, axis: int, interior_rays: int, exterior_rays: int) -> Array:
     """Ascending angles from -pi to pi.
 
     Rays sweep the photo about evenly, each moved onto the strongest line near it. The quarter turns

@@ -9,10 +9,12 @@ from sceneparse.core.folds import fold_stretches, is_concave
 from sceneparse.core.geometry import Array, dot, largest, rays_through, sampled, sums_by_label
 from sceneparse.core.outlines import Segments
 from sceneparse.core.records import OCCLUDING
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.candidates import FREE, Candidates
+from sceneparse.proposals.regions import between_unions
 
-SAME, FOLD, FIRST_IN_FRONT, SECOND_IN_FRONT = range(4)
+RELATIONS = 4
+SAME, FOLD, FIRST_IN_FRONT, SECOND_IN_FRONT = range(RELATIONS)
 ON_FOLD = 0.012  # radians
 # In pixels of the maps.
 _PIECE, PROBE = 8.0, 1.5
@@ -30,10 +32,10 @@ class Neighbours:
     pair_of: Array  # each piece's pair
 
 
-def neighbours_of(candidates: Candidates, borders: Segments, maps: Maps) -> Neighbours:
+def neighbours_of(candidates: Candidates, borders: Segments, maps: CompleteEvidence) -> Neighbours:
     """`borders` lie between the fragments, in pixels of the maps."""
     borders = borders.divided(_PIECE)
-    piece, first, second = _pieces_between(candidates.members, borders.sides)
+    piece, first, second = between_unions(candidates.members, borders.sides)
     keys, pair_of = np.unique(np.minimum(first, second) * 2**16 + np.maximum(first, second), return_inverse=True)
     pairs, lengths = np.column_stack(np.divmod(keys, 2**16)), borders.lengths[piece]
     total = np.bincount(pair_of, lengths, len(pairs))
@@ -89,12 +91,3 @@ def neighbours_of(candidates: Candidates, borders: Segments, maps: Maps) -> Neig
 def touching(edges: Array) -> Array:
     """How much a piece of border with this edge evidence counts in placing a fold."""
     return (1.05 - edges[:, OCCLUDING] + largest(edges[:, :OCCLUDING])) ** 2
-
-
-def _pieces_between(members: Array, sides: Array) -> tuple[Array, Array, Array]:
-    """Every piece of border, with each pair of disjoint candidates that hold its first and its second side."""
-    first, second = members.T[sides[:, 0]], members.T[sides[:, 1]]
-    piece, a = np.nonzero(first & ~second)
-    disjoint = members.astype(np.float32) @ members.T.astype(np.float32) == 0
-    row, b = np.nonzero(second[piece] & disjoint[a])
-    return piece[row], a[row], b

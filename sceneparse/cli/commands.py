@@ -126,9 +126,9 @@ def _options(arguments: Namespace) -> Options:
 
 
 def edges(arguments: Namespace) -> int:
-    from sceneparse.evidence.structural.edges import structural_edges
     from sceneparse.export.edge_panels import draw_edges
     from sceneparse.export.images import png
+    from sceneparse.papers.structural.edges import structural_edges
 
     found = structural_edges(arguments.photo, evidence=arguments.evidence, model=arguments.model)
     contents = {".edges.png": png(draw_edges(found))}

@@ -11,12 +11,13 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
+from sceneparse.core.checked_arrays import CheckedArrays
 from sceneparse.core.errors import ModelError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array
-from sceneparse.core.part import Part
+from sceneparse.core.old_models import FORERUNNERS
 
-FORMAT, VERSION = "sceneparse-model", 2
+FORMAT, VERSION = "sceneparse-model", 3
 MANIFEST = "model.json"
 SHIPPED = Path(__file__).parent.parent / "weights"
 
@@ -55,20 +56,23 @@ class Model:
             raise ModelError(f"{self.folder / name} is damaged: its checksum is not the one in {MANIFEST}")
         return data
 
-    def arrays(self, name: str) -> Part:
+    def arrays(self, name: str) -> CheckedArrays:
         """The arrays of one part. A missing, misshapen or non-finite one raises `ModelError`."""
         return _arrays(self, name)
 
 
 @lru_cache(16)
-def _arrays(model: Model, name: str) -> Part:
+def _arrays(model: Model, name: str) -> CheckedArrays:
+    if name in FORERUNNERS and not model.has(name) and model.has(FORERUNNERS[name][0]):
+        old_name, converted = FORERUNNERS[name]
+        return CheckedArrays(converted(old := _arrays(model, old_name)), old.path.with_stem(name))
     path = (model.folder if model.has(name) else SHIPPED) / f"{name}.safetensors"
     data = model.read(path.name)
     try:
         arrays = safetensors.load(data)
     except (SafetensorError, KeyError, TypeError) as error:  # the last two for a type that NumPy lacks
         raise ModelError(f"{path} is damaged: {error}") from error
-    return Part(arrays, path)
+    return CheckedArrays(arrays, path)
 
 
 def save_part(folder: Path, name: str, content: bytes | Mapping[str, Array], trained_on: str) -> None:

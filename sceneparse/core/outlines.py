@@ -63,6 +63,21 @@ class Segments:
         points += np.where(dot(exact, exact)[:, None] < allowed[:, None] ** 2, exact, damped)
         return replace(self, ends=points.clip(-0.5, np.subtract(size, 0.5))[corner])
 
+    def stepped_onto(self, lines: Array, tolerance: float) -> "Segments":
+        """Where an end misses its segment's line, a short step leads from it to the line."""
+        misses = dot(homogeneous(self.ends), lines[:, None])
+        inward = (np.abs(misses) / 2 / (self.lengths[:, None] + 1e-9)).clip(max=0.3)
+        feet = self.ends - misses[..., None] * lines[:, None, :2]
+        feet += (feet[:, ::-1] - feet) * inward[..., None]
+        off = np.abs(misses) > tolerance
+        feet = np.where(off[..., None], feet, self.ends)
+        steps = np.stack(
+            [np.stack([self.ends[:, 0], feet[:, 0]], 1), np.stack([feet[:, 1], self.ends[:, 1]], 1)], 1
+        )
+        return Segments(
+            np.concatenate([feet, steps[off]]), np.concatenate([self.sides, self.sides[np.nonzero(off)[0]]])
+        )
+
 
 def trace_borders(labels: Array, tolerance: float) -> Segments:
     """The borders between labels, smoothed, and simplified to within `tolerance` pixels. Junctions stay put."""

@@ -54,24 +54,33 @@ def ring_edges(polygons: Sequence[shapely.Polygon] | Array) -> tuple[Array, Arra
     return points[:-1][within], points[1:][within], owners[ring[:-1][within]]
 
 
-def rasterized(polygons: Sequence[shapely.Polygon] | Array, photo: Size, size: Size) -> Array:
-    """The number of the polygon under each pixel centre, for polygons that tile a photo.
+def rasterized(polygons: Sequence[shapely.Polygon] | Array, photo: Size, size: Size, outside: int = 0) -> Array:
+    """The number of the last polygon over each pixel centre of the photo, resized to `size`; or else `outside`.
 
-    Each edge steps the label of every pixel to its right, so neighbours neither overlap nor leave gaps.
+    Neighbours that share an edge neither overlap nor leave gaps.
     """
-    starts, ends, owners = ring_edges(polygons)
+    parts, numbers = shapely.get_parts(polygons, return_index=True)
+    starts, ends, owners = ring_edges(parts)
     starts, ends = ((points + 0.5) * size / photo - 0.5 for points in (starts, ends))
     downward = (starts[:, 1] < ends[:, 1])[:, None]
     top, bottom = np.where(downward, starts, ends), np.where(downward, ends, starts)
-    first, last = (np.ceil(points[:, 1]).clip(0, size[1]).astype(int) for points in (top, bottom))
-    edge = np.repeat(np.arange(len(first)), last - first)
-    rows = np.arange(len(edge)) - np.repeat((last - first).cumsum() - last, last - first)
+    edge, rows = _ranges(*(np.ceil(points[:, 1]).clip(0, size[1]).astype(int) for points in (top, bottom)))
     along = (rows - top[edge, 1]) / (bottom - top)[edge, 1]
-    columns = np.ceil(top[edge, 0] + along * (bottom - top)[edge, 0]).clip(0).astype(int)
-    inside = columns < size[0]
-    steps = np.zeros((size[1], size[0]), np.int32)
-    np.add.at(steps, (rows[inside], columns[inside]), np.where(downward[:, 0], -owners, owners)[edge[inside]])
-    return np.cumsum(steps, axis=1, out=steps)
+    columns = np.ceil(top[edge, 0] + along * (bottom - top)[edge, 0]).clip(0, size[0]).astype(int)
+    # In reading order, each polygon's crossings pair up into runs of pixels.
+    total = size[0] * size[1]
+    owners, crossings = np.divmod(np.sort(owners[edge] * (total + 1) + rows * size[0] + columns), total + 1)
+    cuts, cut = np.unique(np.r_[crossings, 0, total], return_inverse=True)
+    run, stretch = _ranges(cut[:-2:2], cut[1:-2:2])
+    labels = np.full(len(cuts) - 1, -1, np.int32)
+    np.maximum.at(labels, stretch, numbers[owners[::2][run]].astype(np.int32))
+    return np.where(labels < 0, outside, labels).repeat(np.diff(cuts)).reshape(size[::-1])
+
+
+def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Every whole number from each start up to its stop, after the index of that range."""
+    index = np.repeat(np.arange(len(starts)), stops - starts)
+    return index, np.arange(len(index)) - ((stops - starts).cumsum() - stops)[index]
 
 
 def frame_of(size: Size) -> shapely.Polygon:

@@ -8,14 +8,8 @@ from numbers import Integral, Real
 from sceneparse.core.errors import InputError
 
 MAX_RAYS = 512
-POTENTIALS = (
-    "local",
-    "room",
-    "smooth",
-    "convex",
-    "concave",
-    "occluding",
-)  # a photo need not give rise to all of them
+# A photo need not give rise to all of them.
+POTENTIALS = ("local", "plane", "surface", "mixed", "room", "smooth", "convex", "concave", "occluding")
 
 
 @dataclass(frozen=True)
@@ -25,9 +19,9 @@ class Settings:
     Attributes:
         exterior_rays: rays from a vanishing point outside the photo, 4 to 512.
         interior_rays: rays from one inside it, 4 to 512.
-        weights: a weight for each potential by name, in place of the model's: "local", "room", "smooth",
-            "convex", "concave" or "occluding". A potential of your own weighs 1 unless you name it to
-            `solve`. A name that no potential has is an error.
+        weights: a weight for each potential by name, in place of the model's: "local", "plane", "surface",
+            "mixed", "room", "smooth", "convex", "concave" or "occluding". A potential of your own weighs 1
+            unless you name it to `solve`. A name that no potential has is an error.
         exclusion: "centre" makes two cells exclusive when one covers the other's centre; "iou",
             the paper's rule, when their intersection is over a fifth of their union. It applies only
             to the grid cells of "primitives".

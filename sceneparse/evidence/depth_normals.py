@@ -5,7 +5,7 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, pixel_rays, size_of, unit
 
-WINDOW_RADIANS = 0.018  # half the fitting window: wide enough to average out a sensor's depth steps
+WINDOW_RADIANS = 0.0165  # half the fitting window: wide enough to average out a sensor's depth steps
 _NOISE = 0.004  # relative misfit below which all windows count alike
 
 

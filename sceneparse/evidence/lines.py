@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sceneparse.camera.segments import axis_of, lengths_of
 from sceneparse.core.geometry import Array, Size
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +14,7 @@ class Lines:
     size: Size
 
     @classmethod
-    def of(cls, segments: Array, size: Size, maps: Maps) -> "Lines":
+    def of(cls, segments: Array, size: Size, maps: CompleteEvidence) -> "Lines":
         return cls(segments, axis_of(segments, maps.axes @ maps.intrinsics(size).T), size)
 
     @property

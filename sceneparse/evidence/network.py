@@ -8,12 +8,12 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy.special import expit, softmax
 
+from sceneparse.core.checked_arrays import CheckedArrays, Layout
 from sceneparse.core.classes import CHANNEL, CLASS_ROLES
 from sceneparse.core.detail import FINE, Detail
 from sceneparse.core.errors import ModelError
 from sceneparse.core.geometry import Array, centred_intrinsics, resized, scaling, size_with_area, unit
 from sceneparse.core.model import Model
-from sceneparse.core.part import Layout, Part
 from sceneparse.core.records import FLOOR, Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import meanwhile, thread_count
@@ -98,7 +98,7 @@ class _Graph:
             raise
         except Exception as error:
             raise ModelError(f"{self._path} does not run on the encoder's features: {error!r:.300}") from error
-        return Part(outputs, self._path).shaped(self._outputs)
+        return CheckedArrays(outputs, self._path).shaped(self._outputs)
 
 
 @dataclass(frozen=True)

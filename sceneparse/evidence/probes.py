@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from sceneparse.core.checked_arrays import Layout
 from sceneparse.core.geometry import Array
-from sceneparse.core.part import Layout
 from sceneparse.evidence.encoder import FEATURES, WIDTH
 
 # The outputs are four turns, the bending and the offset. Older model folders lack the offset, and all of `ROOMS`.

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 from skimage.segmentation import find_boundaries
 
 from sceneparse.core.geometry import Array
-from sceneparse.evidence.structural.edges import StructuralEdges
+from sceneparse.papers.structural.edges import StructuralEdges
 
 
 def canny(image: Array, threshold: float = 60) -> Array:

@@ -16,14 +16,14 @@ from sceneparse.core.threads import meanwhile
 from sceneparse.evidence.custom import CustomSource, EvidenceFunction
 from sceneparse.evidence.measured import with_measured_depth
 from sceneparse.evidence.network import NetworkSource
-from sceneparse.evidence.primitives.source import PrimitivesSource
-from sceneparse.evidence.structural.edges import with_structural_edges
 from sceneparse.intake.depth_check import depth_doubts
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.known import Known
 from sceneparse.intake.lens_choice import lens_of
 from sceneparse.intake.subjects import subject_doubts
 from sceneparse.intake.trials import Source, Trial, best_trial, stated_framing
+from sceneparse.papers.primitives.source import PrimitivesSource
+from sceneparse.papers.structural.edges import with_structural_edges
 from sceneparse.photo import Photo
 from sceneparse.room.scale import SLIVER
 

@@ -5,10 +5,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from sceneparse.core.geometry import Array, resized_labels, size_of
-from sceneparse.evidence.primitives.assignment import assignment_features
 from sceneparse.intake.view import PinholeView
 from sceneparse.learn.observing import maps_and_lines
 from sceneparse.learn.reference import Reference
+from sceneparse.papers.primitives.assignment import assignment_features
 
 _DECAY = 2e-4
 

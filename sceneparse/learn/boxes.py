@@ -5,15 +5,17 @@ from sklearn.linear_model import LogisticRegression
 
 from sceneparse.core.geometry import Array, resized_labels, size_of
 from sceneparse.core.records import OBJECT
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps
 from sceneparse.learn.reference import Reference
-from sceneparse.proposals.room_boxes import box_features
+from sceneparse.papers.room_boxes import box_features
 
 _PAIRS = 400
 
 
-def box_comparisons(maps: Maps, lines: Lines, orientations: Array, reference: Reference, seed: int) -> Array:
+def box_comparisons(
+    maps: CompleteEvidence, lines: Lines, orientations: Array, reference: Reference, seed: int
+) -> Array:
     """Differences in features between a better box and a worse one.
 
     A box is better when more of the real floor, walls and ceiling lie on a face with their normal.

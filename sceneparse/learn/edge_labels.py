@@ -10,11 +10,11 @@ from sceneparse.core.geometry import Array, degrees_between, means_by_label, res
 from sceneparse.core.model import Model
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.network import network_checksums
-from sceneparse.evidence.structural.network_features import network_features, network_maps
-from sceneparse.evidence.structural.superpixels import Superpixels, find_superpixels, pair_features
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, key_of
 from sceneparse.learn.dataset import SCRIBBLES, Frame
 from sceneparse.learn.reference import UNKNOWN, Reference
+from sceneparse.papers.structural.network_features import network_features, network_maps
+from sceneparse.papers.structural.superpixels import Superpixels, find_superpixels, texture_features
 from sceneparse.photo import read_photo
 
 
@@ -34,7 +34,7 @@ def labelled_pairs(frame: Frame, cache: Path, model: Model | None = None) -> dic
         if frame.path(SCRIBBLES).exists():
             drawn = from_scribbles(superpixels, np.array(Image.open(frame.path(SCRIBBLES)).convert("RGBA")))
             labels = np.where(drawn == UNKNOWN, labels, drawn)
-        features, rows = pair_features(superpixels)
+        features, rows = texture_features(superpixels)
         if maps:
             features = np.hstack([features, network_features(superpixels, maps)])
         known = labels[:, 0] != UNKNOWN

@@ -13,11 +13,11 @@ from sklearn.svm import SVC
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
-from sceneparse.evidence.structural.classifier import LABELS
-from sceneparse.evidence.structural.superpixels import ROWS
 from sceneparse.learn.cache import in_parallel
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.edge_labels import labelled_pairs
+from sceneparse.papers.structural.classifier import LABELS
+from sceneparse.papers.structural.superpixels import ROWS
 
 VARIANCE = 0.99
 SVM_SAMPLE = 2000  # pairs for each band; an SVM's cost grows faster than their square

@@ -9,12 +9,12 @@ from sceneparse.core.geometry import Array, scaling, size_of
 from sceneparse.core.model import Model
 from sceneparse.core.records import Camera
 from sceneparse.core.settings import Settings
+from sceneparse.evidence.complete import CompleteEvidence, completed
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps, complete_maps
 from sceneparse.evidence.network import NetworkSource
-from sceneparse.evidence.primitives.source import PrimitivesSource
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.view import PinholeView
+from sceneparse.papers.primitives.source import PrimitivesSource
 from sceneparse.photo import read_photo
 
 SETTINGS = Settings(threads=1, time_limit=3)
@@ -34,6 +34,6 @@ def observed(image: Array, K: Array, source: str, model: Model, detail: Detail =
     )
 
 
-def maps_and_lines(view: PinholeView) -> tuple[Maps, Lines]:
-    maps = complete_maps(view.evidence, view.photo.working, view.camera, view.photo.size, view.detail.map_pixels)
+def maps_and_lines(view: PinholeView) -> tuple[CompleteEvidence, Lines]:
+    maps = completed(view.evidence, view.photo.working, view.camera, view.photo.size, view.detail.map_pixels)
     return maps, Lines.of(view.segments, size_of(view.photo.working), maps)

@@ -16,12 +16,12 @@ from tqdm import tqdm
 
 from sceneparse.core.geometry import Array, resized, resized_labels, size_of, size_with_area, unit
 from sceneparse.evidence.depth_edges import ORIENTATIONS
-from sceneparse.evidence.primitives.hog import WINDOW, pyramid, windows
-from sceneparse.evidence.primitives.source import PASTED_PIXELS
-from sceneparse.evidence.primitives.transfer import DETAIL, NORMALS, SIDE, clutter_features, ready_bank, transfer
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.reference import Reference
+from sceneparse.papers.primitives.hog import WINDOW, pyramid, windows
+from sceneparse.papers.primitives.source import PASTED_PIXELS
+from sceneparse.papers.primitives.transfer import DETAIL, NORMALS, SIDE, clutter_features, ready_bank, transfer
 from sceneparse.photo import read_photo
 
 DETECTORS = 1000

@@ -45,15 +45,20 @@ class Reference:
         return np.dstack([self.folds.max(-1), self.occlusions])
 
 
-def reference_of(frame: Frame) -> Reference:
-    measured = frame.depth()
-    size = fit_within(size_of(measured), SIDE)
-    K = scaling(size_of(measured), size) @ frame.K
-    valid = resized_labels(measured, size) > 0
-    depth = 1 / resized(1 / nearest_filled(measured, measured <= 0), size)
+def measured_geometry(metres: Array, K: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The first five fields of a `Reference`, from a depth map that is 0 where missing."""
+    size = fit_within(size_of(metres), SIDE)
+    K, valid = scaling(size_of(metres), size) @ K, resized_labels(metres, size) > 0
+    depth = 1 / resized(1 / nearest_filled(metres, metres <= 0), size)
     normals = normals_from_depth(depth, K)
     planes, parameters = planes_from_depth(depth, normals, valid, K)
     normals[planes >= 0] = -unit(parameters)[planes[planes >= 0]]
+    return K, valid, depth, normals, planes
+
+
+def reference_of(frame: Frame) -> Reference:
+    K, valid, depth, normals, planes = measured_geometry(frame.depth(), frame.K)
+    size = size_of(depth)
     classes = frame.classes()
     classes = np.full(depth.shape, UNKNOWN) if classes is None else certain_classes(resized_labels(classes, size))
     roles, bare = (np.where(classes >= 0, table[classes], UNKNOWN) for table in (_ROLES, _BARE))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneparse.cells.graph import POTENTIALS, WEIGHTS
 from sceneparse.core.errors import DatasetError
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model, save_part, start_folder
@@ -22,13 +21,15 @@ from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.network.photo_lessons import photo_lesson
 from sceneparse.learn.network.schedule import Schedule
 from sceneparse.learn.observing import observed
-from sceneparse.learn.potentials.examples import examples_of
-from sceneparse.learn.potentials.fitting import fit_potentials
+from sceneparse.learn.potentials.examples import Lessons, examples_of
+from sceneparse.learn.potentials.fitting import fit_judges
 from sceneparse.learn.primitives import discover, fit_clutter
 from sceneparse.learn.probes import VIEWS, fit_framing_probes
 from sceneparse.learn.scale import fit_scale
 from sceneparse.learn.scale_priors import fit_scale_priors
-from sceneparse.learn.weights import fit_boxes, search_weights
+from sceneparse.learn.weights import WEIGHTS, fit_boxes, search_weights
+from sceneparse.papers.grid_cells import BOX_RANKER
+from sceneparse.proposals.judges import JUDGES
 from sceneparse.room.scale import SCALE_PRIORS
 
 
@@ -58,7 +59,9 @@ class Training:
         if "network" in parts or ("edges" in parts and Model.open(self.folder).has("network-edges")):
             self.network_edges()
         if "network" in parts or "network-weights" in parts:
-            self.potentials(schedule.rendered)
+            self.judges(schedule.rendered)
+        if "primitives" in parts or "primitives-weights" in parts:
+            self.boxes()
         for source in ("primitives", "network"):
             if source in parts or f"{source}-weights" in parts:
                 self.weights(source)
@@ -116,19 +119,23 @@ class Training:
         arrays = fit_network_edges(frames, Model.open(self.folder), self.cache, self.seed, self.jobs)
         save_part(self.folder, "network-edges", arrays, self._origin(frames))
 
-    def potentials(self, rendered: int) -> None:
-        """On the held-out frames, and on rooms that the network never saw."""
+    def judges(self, rendered: int) -> None:
+        """On the held-out frames, on rooms that the network never saw, and on a third of the other frames."""
+        fitted, held_out = self._split()
+        frames, count = [*held_out, *fitted[::3]], len(held_out)
+        real, rooms = self._lessons(frames, range(rendered, rendered + min(rendered, count)))
+        lessons: Lessons = list(zip(real, frames, strict=True))
+        examples = examples_of(lessons[:count], [(room, None) for room in rooms], lessons[count:])
+        arrays = fit_judges(examples, Model.open(self.folder), self.cache, self.seed, self.jobs)
+        save_part(self.folder, JUDGES, arrays, self._origin(frames, len(rooms)))
+
+    def boxes(self) -> None:
         _, frames = self._split()
-        rooms = min(rendered, len(frames))
-        lessons = self._lessons(frames, range(rendered, rendered + rooms))
-        arrays = fit_potentials(examples_of(*lessons), Model.open(self.folder), self.cache, self.seed, self.jobs)
-        save_part(self.folder, POTENTIALS, arrays, self._origin(frames, rooms))
+        if (ranker := fit_boxes(frames, Model.open(self.folder), self.cache, self.seed, self.jobs)) is not None:
+            save_part(self.folder, BOX_RANKER, {"ranker": ranker}, self._origin(frames))
 
     def weights(self, source: str) -> None:
         _, frames = self._split()
-        ranker = fit_boxes(frames, source, Model.open(self.folder), self.cache, self.seed, self.jobs)
-        if ranker is not None:
-            save_part(self.folder, f"{source}-boxes", {"ranker": ranker}, self._origin(frames))
         weights = search_weights(frames, source, Model.open(self.folder), self.cache, self.jobs)
         arrays = {name: np.array([weight], float) for name, weight in weights.items()}
         save_part(self.folder, WEIGHTS[source], arrays, self._origin(frames))

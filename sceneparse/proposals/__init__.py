@@ -1,1 +1,1 @@
-"""Regions that could be surfaces, and boxes that could be the room."""
+"""Regions that could be surfaces."""

@@ -2,22 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
+from sceneparse.core.classes import CATEGORIES, CHANNEL
 from sceneparse.core.geometry import Array, dot
 from sceneparse.core.records import OBJECT, SAME_PLANE_DISTANCE
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
+from sceneparse.proposals.merging import Pool
 from sceneparse.proposals.profiles import Profiles, profiles_of
 from sceneparse.proposals.regions import Regions, Sums
 
 FREE = -1  # in place of an axis
-_MARGIN = 0.06  # of expected IoU: a region that falls this far short of its rivals is dropped
+_NAMED = [CHANNEL[name] for name in CATEGORIES if name != "other"]  # pillows and books go with what they lie on
+# Of expected IoU: a region that falls this far short of its rivals is dropped, or earns nothing by its borders.
+_MARGIN, _CLOSE = 0.14, 0.05
 _PLANAR = 0.77  # the judge must be this sure
 _AS_GOOD = np.cos(np.radians(2))  # so near an axis, the judge has nothing to choose by
 _ON_FACET, _STEADY = 0.75, 0.93  # a share, and the length of the mean normal
 _LEAST_PLANARITY = 0.2  # an object that its source calls less planar than this is not
+
+
+class Verdicts(NamedTuple):
+    """What the judge is asked about each region."""
+
+    iou: Array  # with the true surface
+    planar: Array
+    on_axis: Array  # whether a room axis is nearer its true normal than its own mean is
+    plane_iou: Array  # with a sizeable plane, if clutter counts for nothing
+    found: Array  # whether that is over a half
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +42,26 @@ class Candidates:
 
     members: Array  # (candidates, fragments) booleans
     profiles: Profiles
-    quality: Array  # its expected IoU with the true surface
-    contends: Array  # false for a fragment that is kept only to fill what the others leave
+    quality: Array  # its expected IoU
+    contends: Array  # whether it is close to the best of its rivals
+    found: Array  # the probability that it finds a sizeable plane
+    mixed: Array  # the share of it that is of another thing than the rest
     planar: Array
     axes: Array  # the room axis that is its normal, or FREE
     normals: Array
 
 
-def region_features(members: Array, profiles: Profiles, fragments: Regions, affinity: Array) -> Array:
+def region_features(pool: Pool, profiles: Profiles) -> Array:
+    return np.hstack(
+        [
+            _own_features(pool.members, profiles, pool.fragments, pool.affinity),
+            _rival_features(pool, profiles.areas),
+        ],
+        dtype=np.float32,
+    )
+
+
+def _own_features(members: Array, profiles: Profiles, fragments: Regions, affinity: Array) -> Array:
     """Each region's profile, the evidence along its outline and its seams, and what it leaves out."""
     parts = profiles[: len(fragments)]
     first, second = members[:, fragments.pairs[:, 0]], members[:, fragments.pairs[:, 1]]
@@ -58,47 +86,69 @@ def region_features(members: Array, profiles: Profiles, fragments: Regions, affi
         inside, outside = (chance * members) @ parts.areas, (chance * ~members) @ parts.areas
         columns += [inside / areas, outside / (areas + outside)]
     columns += [np.where(first & second, affinity, 1).min(1, initial=1), (members * parts.areas).max(1) / areas]
-    return np.column_stack(columns).astype(np.float32)
+    return np.column_stack(columns)
 
 
-def best_candidates(
-    members: Array, fragments: Regions, affinity: Array, maps: Maps, judge: Callable[[Array], Array], free: bool
-) -> Candidates:
-    """The fragments, and the regions that could win. Without `free`, every one is a plane on an axis.
+def _rival_features(pool: Pool, areas: Array) -> Array:
+    """How likely each region is to go on into another of the pool, and to part into two of them."""
+    small, large, likely = pool.between
+    likely, count = likely.clip(0).astype(np.float32), len(areas)
+    own, other, both = np.r_[small, large], np.r_[large, small], np.r_[likely, likely]
+    gained, onward = areas[other] / (areas[own] + areas[other] + 1e-6), np.zeros((4, count), np.float32)
+    for row, weight in zip(onward, (1, gained, gained > 0.2, gained > 0.5), strict=True):
+        np.maximum.at(row, own, (both * weight).astype(np.float32))
+    holds = (~pool.members).astype(np.float32) @ pool.members.T.astype(np.float32) == 0
+    whole, pair = np.nonzero(holds[:, small] & holds[:, large])
+    lost, kept = (areas[part[pair]] / (areas[whole] + 1e-6) for part in (small, large))
+    parting, most = np.zeros((4, count), np.float32), lost + kept > 0.7
+    for row, weight in zip(parting, (lost, most, most * lost, most & (lost > 0.15)), strict=True):
+        np.maximum.at(row, whole, ((1 - likely[pair]) * weight).astype(np.float32))
+    return np.vstack([onward, parting]).T
 
-    `judge` gives the log odds of a region's IoU, of its being planar, and of its normal's being an axis.
-    """
-    profiles = profiles_of(fragments.inside.combined(members), maps)
-    quality, planar, on_axis = expit(judge(region_features(members, profiles, fragments, affinity))).T
-    quality -= _mixed_roles(members, fragments.inside)
-    rivals = (members * quality[:, None]).max(0) * fragments.inside.counts
-    kept = quality > members @ rivals / (members @ fragments.inside.counts + 1e-6) - _MARGIN
-    contends, kept = kept, kept | (np.arange(len(kept)) < len(fragments))
-    profiles = profiles[kept]
+
+def best_candidates(pool: Pool, maps: CompleteEvidence, judge: Callable[[Array], Array], free: bool) -> Candidates:
+    """The fragments, and the regions that could win. Without `free`, every one is a plane on an axis."""
+    members, sizes = pool.members, pool.fragments.inside.counts
+    profiles = profiles_of(pool.fragments.inside.combined(members), maps)
+    said = Verdicts(*expit(judge(region_features(pool, profiles))).T)
+    quality, mixed = (said.iou + said.plane_iou) / 2, _mixed(members, pool.fragments.inside)
+    rivals = members @ ((members * (quality - mixed)[:, None]).max(0) * sizes) / (members @ sizes + 1e-6)
+    behind = rivals - (quality - mixed)
+    kept = (behind < _MARGIN) | (np.arange(len(members)) < len(sizes))
+    profiles, planar, on_axis = profiles[kept], said.planar, said.on_axis
     said_flat = profiles.means["planarity"][:, 0] + 1 - profiles.means["roles"][:, OBJECT] > _LEAST_PLANARITY
     # Depth that is itself flat needs no judge.
     faceted = (profiles.means["on facet"][:, 0] > _ON_FACET) & (
         dot(profiles.means["normals"], profiles.normals) > _STEADY
     )
-    planar = ((planar[kept] > _PLANAR) & said_flat) | faceted | (not free)
+    sensed = faceted & ("measured" in maps.given)
+    planar = (((planar[kept] > _PLANAR) | faceted) & said_flat) | sensed | (not free)
     nearest, on_it = axis_normals(profiles, maps)
     snapped = planar & ((on_axis[kept] > 0.5) | (dot(on_it, profiles.normals) > _AS_GOOD) | (not free))
     normals = np.where(snapped[:, None], on_it, profiles.normals)
+    axes = np.where(snapped, nearest, FREE)
     return Candidates(
-        members[kept], profiles, quality[kept], contends[kept], planar, np.where(snapped, nearest, FREE), normals
+        members[kept],
+        profiles,
+        quality[kept],
+        behind[kept] < _CLOSE,
+        said.found[kept],
+        mixed[kept],
+        planar,
+        axes,
+        normals,
     )
 
 
-def _mixed_roles(members: Array, fragments: Sums) -> Array:
-    """The share of each region that has another role than the rest. IoU hardly notices a lamp on a wall."""
-    shares, roles = (
-        members * fragments.counts / (members @ fragments.counts + 1e-6)[:, None],
-        fragments.means()["roles"],
-    )
-    return (shares * (np.abs((shares @ roles)[:, None] - roles).sum(-1) / 2) ** 2).sum(1)
+def _mixed(members: Array, fragments: Sums) -> Array:
+    """By role and by category. IoU hardly notices a lamp on a wall, or a chair at a table."""
+    shares, means = members * fragments.counts / (members @ fragments.counts + 1e-6)[:, None], fragments.means()
+    things = means["roles"], means["classes"][:, _NAMED]
+    gaps = np.maximum(*(cdist(shares @ own, own, "cityblock") for own in things))
+    return (shares * (gaps / 2) ** 2).sum(1)
 
 
-def axis_normals(profiles: Profiles, maps: Maps) -> tuple[Array, Array]:
+def axis_normals(profiles: Profiles, maps: CompleteEvidence) -> tuple[Array, Array]:
     """The axis nearest to each region's normal, and its direction that faces the camera."""
     signs = -np.sign(profiles.means["rays"] @ maps.axes.T)
     nearest = (signs * (profiles.normals @ maps.axes.T)).argmax(1)

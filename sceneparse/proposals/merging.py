@@ -1,13 +1,14 @@
 """Merges neighbours by a learned affinity: patches into fragments, and fragments into a pool of regions."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 from sceneparse.core.geometry import Array
 from sceneparse.core.raster import final_hosts, renumbered
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.profiles import profiles_of
 from sceneparse.proposals.regions import Regions
 
@@ -22,7 +23,17 @@ _THRESHOLDS = (0.7, 0.6, 0.5, 0.42, 0.34, 0.26, 0.18)
 _RUNNER_UP = 0.65  # of a round's threshold: pairs this likely are proposed, though not merged
 
 
-def pair_features(regions: Regions, maps: Maps) -> tuple[Array, Array, Array]:
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Overlapping unions of fragments, which start with each one alone."""
+
+    fragments: Regions
+    affinity: Array  # of each pair of fragments
+    members: Array  # (regions, fragments) booleans
+    between: Affinities  # of the regions
+
+
+def affinity_features(regions: Regions, maps: CompleteEvidence) -> tuple[Array, Array, Array]:
     """For each pair of neighbours: the smaller region, the larger, and what their affinity is judged by."""
     profiles, lengths = profiles_of(regions.inside, maps), regions.borders.counts
     a, b = regions.pairs.T
@@ -32,9 +43,9 @@ def pair_features(regions: Regions, maps: Maps) -> tuple[Array, Array, Array]:
     return small, large, np.concatenate([profiles.differences(small, large), extent, along], 1, dtype=np.float32)
 
 
-def affinities(regions: Regions, maps: Maps, judge: Callable[[Array], Array]) -> Affinities:
+def affinities(regions: Regions, maps: CompleteEvidence, judge: Callable[[Array], Array]) -> Affinities:
     """`judge` gives log odds. The floor and what is surely above it get minus infinity, and so never merge."""
-    small, large, features = pair_features(regions, maps)
+    small, large, features = affinity_features(regions, maps)
     return small, large, np.where(regions.inside.are_apart(small, large), -np.inf, expit(judge(features)[:, 0]))
 
 
@@ -49,11 +60,8 @@ def fragments_of(patches: Regions, affinity: Affinity, stride: int = 1) -> Array
     return fragments
 
 
-def region_pool(fragments: Regions, affinity: Affinity, stride: int = 1) -> tuple[Array, Array]:
-    """(regions, fragments) booleans: overlapping unions of fragments, which start with each one alone.
-
-    Also the affinity of each pair of fragments.
-    """
+def region_pool(fragments: Regions, affinity: Affinity, stride: int = 1) -> Pool:
+    """Every region on the way as merging goes on, and every union that only just failed."""
     regions, members = fragments, np.eye(len(fragments), dtype=bool)
     pool, history = [members], []
     for threshold in _THRESHOLDS[::stride]:
@@ -65,7 +73,8 @@ def region_pool(fragments: Regions, affinity: Affinity, stride: int = 1) -> tupl
         members = groups[members.argmax(0)] == np.arange(len(regions))[:, None]
         pool.append(members)
         history.append(likely)
-    return np.array(list({row.tobytes(): row for row in np.concatenate(pool)}.values())), history[0]
+    members = np.array(list({row.tobytes(): row for row in np.concatenate(pool)}.values()))
+    return Pool(fragments, history[0], members, affinity(fragments.unions(members)))
 
 
 def _joined(count: int, small: Array, large: Array, likely: Array) -> Array:

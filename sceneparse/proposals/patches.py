@@ -7,7 +7,7 @@ from skimage.segmentation import watershed
 from sceneparse.core.geometry import Array, dot, resized, resized_labels, sums_by_label
 from sceneparse.core.raster import border_pixels, renumbered
 from sceneparse.core.records import Evidence
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.regions import FACET_CODES, Sums
 
 _SEED_SPACING = 5
@@ -19,7 +19,7 @@ _LIKENESS = {"embedding": 1.0, "normals": 2.0, "roles": 4.0}
 _COLOUR_LIKENESS, _SURE_LIKENESS = 0.015, 4
 
 
-def find_patches(steps: Sums, maps: Maps) -> Array:
+def find_patches(steps: Sums, maps: CompleteEvidence) -> Array:
     """A watershed of how fast the evidence changes, from the lowest pixel of each block of a coarse grid.
 
     No patch straddles two facets, or two elevations.
@@ -40,7 +40,7 @@ def find_patches(steps: Sums, maps: Maps) -> Array:
     )
 
 
-def sharpened(labels: Array, groups: Array, evidence: Evidence, image: Array, maps: Maps) -> Array:
+def sharpened(labels: Array, groups: Array, evidence: Evidence, image: Array, maps: CompleteEvidence) -> Array:
     """`groups[labels]` at twice the size. Each pixel on a border joins the likest patch beside it."""
     size, given = (2 * labels.shape[1], 2 * labels.shape[0]), evidence.maps()
     parts = [(resized(given[name], size), weight) for name, weight in _LIKENESS.items() if name in given]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sceneparse.core.geometry import Array, dot, unit
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.regions import Sums
 
 _FLAGS = ("depth", "embedding", "instances", "roles", "measured")
 _AVERAGED = ("roles", "uncertainty", "planarity", "measured", "on facet", "on frame", "edges")
-_COMPARED = ("embedding", "instances", "normals", "roles", "colours", "facets")
+_COMPARED = ("embedding", "instances", "normals", "roles", "colours", "facets", "classes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Profiles:
         return np.concatenate([np.array(own).T, sources, self.features[a], self.features[b]], 1, dtype=np.float32)
 
 
-def profiles_of(sums: Sums, maps: Maps) -> Profiles:
+def profiles_of(sums: Sums, maps: CompleteEvidence) -> Profiles:
     means, areas = sums.means(), 100 * sums.counts / maps.depth.size
     normals, rays, inverse = unit(means["normals"]), means["rays"], means["inverse depth"][:, 0].clip(1e-3)
     x, y, has_depth = rays[:, 0], rays[:, 1], "depth" in maps.given

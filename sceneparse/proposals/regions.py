@@ -9,7 +9,7 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, dot, sums_by_label
 from sceneparse.core.raster import border_pixels, unique_pairs
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 
 # By facet number plus one: vectors about 1.4 apart, and 0 for no facet.
 FACET_CODES = (
@@ -78,8 +78,24 @@ class Regions:
         borders = replace(self.borders, values=self.borders.values[apart]).grouped(rows, len(pairs))
         return Regions(self.inside.grouped(groups, groups.max() + 1), pairs, borders)
 
+    def unions(self, members: Array) -> "Regions":
+        """A region for each row of `members`. Two are neighbours if they share a border and do not overlap."""
+        border, a, b = between_unions(members, self.pairs)
+        pairs, rows = unique_pairs(a, b)
+        borders = replace(self.borders, values=self.borders.values[border]).grouped(rows, len(pairs))
+        return Regions(self.inside.combined(members), pairs, borders)
 
-def pixel_sums(maps: Maps) -> Sums:
+
+def between_unions(members: Array, sides: Array) -> tuple[Array, Array, Array]:
+    """Every border, with each pair of disjoint rows of `members` that hold its first and its second side."""
+    first, second = members.T[sides[:, 0]], members.T[sides[:, 1]]
+    border, a = np.nonzero(first & ~second)
+    disjoint = members.astype(np.float32) @ members.T.astype(np.float32) == 0
+    row, b = np.nonzero(second[border] & disjoint[a])
+    return border[row], a[row], b
+
+
+def pixel_sums(maps: CompleteEvidence) -> Sums:
     """What is summed inside regions. Squares give spreads, and products with inverse depth a plane's fit."""
     x, y, inverse = maps.rays[..., 0], maps.rays[..., 1], 1 / maps.depth
     inverse /= inverse.mean()  # so that the scale of the scene does not matter, and float32 will do
@@ -107,11 +123,12 @@ def pixel_sums(maps: Maps) -> Sums:
             "on frame": frame,
             "edges": maps.edges,
             "elevation": maps.elevation,
+            "classes": maps.classes,
         }
     )
 
 
-def step_sums(maps: Maps) -> Sums:
+def step_sums(maps: CompleteEvidence) -> Sums:
     """What is summed along borders: the edge evidence, and how fast each map changes."""
 
     def slope(array: Array) -> Array:
@@ -130,4 +147,6 @@ def step_sums(maps: Maps) -> Sums:
         cv2.morphologyEx((maps.facets + 1).astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
     )
     slopes = {name: slope(array).clip(max=2) for name, array in changing.items()}
-    return Sums.of(slopes | {"edges": maps.edges, "seams": maps.seams, "facets": facets})
+    return Sums.of(
+        slopes | {"edges": maps.edges, "seams": maps.seams, "facets": facets, "classes": slope(maps.classes)}
+    )

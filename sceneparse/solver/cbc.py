@@ -44,7 +44,7 @@ def solve_with_cbc(program: Program, seconds: float, relaxed: bool = False) -> O
         if not relaxed and model.num_cols < _QUICK_LP:
             # With cliques the relaxation is nearly always integral, and then nothing is left to search.
             model.optimize(max_seconds=seconds, relax=True)
-            if model.status == _OPTIMAL and np.abs((values := _values(x)) - values.round()).max() < 1e-7:
+            if model.status == _OPTIMAL and is_integral(values := _values(x)):
                 return Outcome(values > 0.5, model.objective_value, True)
         if (seconds := deadline - monotonic()) <= 0:
             return Outcome(None, inf, False)
@@ -77,12 +77,19 @@ def linearized(program: Program, relaxed: bool = False) -> tuple[mip.Model, list
     for group in groups:
         model.add_constr(mip.LinExpr([x[i] for i in group], [1] * len(group), -1, "<"))
     for cells, factors, low, high in program.rows:
+        if low == high and abs(low) < inf and factors.any():
+            model.add_constr(_sum([x[i] for i in cells], factors) == low)
+            continue
         for sign, limit in ((-1, -low), (1, high)):
             if limit < inf and factors.any():
                 model.add_constr(_sum([x[i] for i in cells], sign * factors) <= limit)
             elif limit < 0:
                 raise SolverError("no choice of cells meets the constraints")
     return model, x
+
+
+def is_integral(values: Array) -> bool:
+    return bool(np.abs(values - values.round()).max(initial=0) < 1e-7)
 
 
 def _values(variables: list[mip.Var]) -> Array:

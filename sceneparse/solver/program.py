@@ -63,7 +63,10 @@ class Program:
         return Program(unary[free], number[self.pairs[inside]], self.values[inside], exclusive)
 
     def rounded(self, scale: float) -> "Program":
-        return replace(self, unary=np.rint(self.unary * scale), values=np.rint(self.values * scale))
+        values = np.rint(self.values * scale)
+        return replace(
+            self, unary=np.rint(self.unary * scale), pairs=self.pairs[values != 0], values=values[values != 0]
+        )
 
 
 def read_program(cells: nx.Graph, constraints: Iterable[Constraint], weights: Mapping[str, float]) -> Program:

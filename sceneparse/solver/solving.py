@@ -1,7 +1,8 @@
 """Chooses the active cells of a cell graph."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from time import monotonic
 
@@ -12,10 +13,19 @@ from sceneparse.core.errors import InputError, SolverError
 from sceneparse.core.geometry import Array
 from sceneparse.core.records import Solution
 from sceneparse.core.settings import POTENTIALS, Settings
-from sceneparse.solver.cbc import solve_with_cbc
+from sceneparse.solver.cbc import is_integral, solve_with_cbc
 from sceneparse.solver.cliques import dominated
 from sceneparse.solver.program import Constraint, Program, read_program
 from sceneparse.solver.roof_duality import integer_scale, relax
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The last solve of a graph. It is `cells.graph["solved"]`."""
+
+    solution: Solution
+    weights: Mapping[str, float]
+    constrained: frozenset[Hashable]  # the cells that a constraint named
 
 
 def solve(
@@ -49,7 +59,6 @@ def solve(
     deadline = monotonic() + seconds
     constraints = list(constraints)
     program = read_program(cells, constraints, weights)
-    cells.graph["constrained"] = frozenset(cell for constraint in constraints for cell in constraint.coefficients)
     _check_names(cells, settings.weights if settings else ())
     scale = None if program.rows else integer_scale(program)
     relaxed, active, gap = (
@@ -58,7 +67,9 @@ def solve(
     for (_, attributes), value, on in zip(cells.nodes(data=True), relaxed.tolist(), active.tolist(), strict=True):
         attributes["relaxed"], attributes["active"] = value, on
     objective = program.objective(active)
-    cells.graph["solution"] = solution = Solution(objective, objective + (gap or 0), gap is None)
+    solution = Solution(objective, objective + (gap or 0), gap is None)
+    constrained = frozenset(cell for constraint in constraints for cell in constraint.coefficients)
+    cells.graph["solved"] = Solved(solution, weights, constrained)
     return solution
 
 
@@ -88,6 +99,8 @@ def _presolved(program: Program, scale: float, deadline: float) -> tuple[Array, 
 def _solve_whole(program: Program, deadline: float) -> tuple[Array, Array, float | None]:
     relaxation = solve_with_cbc(program, (deadline - monotonic()) / 2, relaxed=True)
     relaxed = np.full(len(program.unary), 0.5) if relaxation.x is None else relaxation.x
+    if relaxation.optimal and is_integral(relaxed):
+        return relaxed, relaxed > 0.5, None
     return relaxed, *_best(program, relaxed, relaxation.optimal, deadline)
 
 

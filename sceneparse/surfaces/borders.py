@@ -10,23 +10,15 @@ from sceneparse.core.folds import is_concave
 from sceneparse.core.geometry import Array, Size, dot, rays_through, sampled, scaling, transformed, unit
 from sceneparse.core.outlines import Segments, shared_borders
 from sceneparse.core.records import CONCAVE, CONVEX, OCCLUDING, SMOOTH, Border, Surface
-from sceneparse.evidence.maps import Maps
-from sceneparse.surfaces.dissolving import KINDS, Relations
+from sceneparse.evidence.complete import CompleteEvidence
+from sceneparse.surfaces.dissolving import KINDS, NO_EDGE, Relations
 
-NO_EDGE = -1
 TOUCHING = 0.05  # the greatest relative step in depth across a border that joins two planes
 _PARALLEL = np.cos(np.radians(15))
 
 
-def relations_along(sides: Array, relations: Relations) -> tuple[Array, Array]:
-    """For each pair of regions: the index of its `Kind` or `NO_EDGE`, and the side that is in front or -1."""
-    known = {pair: (KINDS.index(k), -1 if f is None else pair.index(f)) for pair, (k, f) in relations.items()}
-    kinds, fronts = np.array([known.get((a, b), (NO_EDGE, -1)) for a, b in sides.tolist()], int).reshape(-1, 2).T
-    return kinds, fronts
-
-
 def typed_borders(
-    surfaces: Sequence[Surface], regions: Array, relations: Relations, maps: Maps, photo: Size
+    surfaces: Sequence[Surface], regions: Array, relations: Relations, maps: CompleteEvidence, photo: Size
 ) -> dict[tuple[int, int], tuple[Border, ...]]:
     """For each pair of neighbours, smaller id first, their borders from longest to shortest.
 
@@ -37,7 +29,7 @@ def typed_borders(
     if not len(shared.ends):
         return {}
     small = Segments(transformed(scaling(photo, maps.size), shared.ends), shared.sides)
-    kinds, fronts = relations_along(regions[shared.sides], relations)
+    kinds, fronts = relations.along(regions[shared.sides])
     p = np.array([-surface.normal / surface.offset for surface in surfaces])[shared.sides]
     planar, plane = (np.array([getattr(s, name) for s in surfaces])[shared.sides] for name in ("planar", "plane"))
     rays, flat = rays_through(maps.K, small.ends), planar.all(1)

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from sceneparse.core.geometry import Array, degrees_between
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 
 _HALVING_DEGREES = 20.0
 
 
-def pixel_confidence(normals: Array, planar: Array, maps: Maps) -> Array:
+def pixel_confidence(normals: Array, planar: Array, maps: CompleteEvidence) -> Array:
     """0 to 1. It halves for every 20 degrees of error that the evidence and the planes lead one to expect."""
     disagreement = cv2.blur(degrees_between(normals, maps.normals).astype(np.float32), (5, 5))
     error = 0.8 * maps.uncertainty + np.where(planar, 0.4 * disagreement, 0.3 * maps.uncertainty)

@@ -5,13 +5,13 @@ import numpy as np
 from sceneparse.core.geometry import Array, dot
 from sceneparse.core.raster import border_pixels, renumbered
 from sceneparse.core.records import FLOOR, OBJECT, SAME_PLANE_DISTANCE
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.planes import Planes
 
 GAP, MEASURED_GAP, FLOOR_GAP = 0.06, 0.008, 0.2  # relative to depth
 
 
-def coplanar_groups(planes: Planes, roles: Array, edited: Array, maps: Maps) -> tuple[Array, Array]:
+def coplanar_groups(planes: Planes, roles: Array, edited: Array, maps: CompleteEvidence) -> tuple[Array, Array]:
     """A group for each plane, and the largest plane of each group."""
     count, has_depth = len(planes), "depth" in maps.given
     rays = planes.means(maps.rays)

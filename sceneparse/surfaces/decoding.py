@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import shapely
 
+from sceneparse.cells.graph import Basis
 from sceneparse.core.geometry import (
     Array,
     rays_through,
@@ -18,8 +19,8 @@ from sceneparse.core.outlines import Segments, tiling, trace_borders
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.raster import rasterized
 from sceneparse.core.records import CONCAVE, CONVEX, FLOOR, OBJECT, SMOOTH
-from sceneparse.evidence.maps import Maps
-from sceneparse.surfaces.borders import relations_along, typed_borders
+from sceneparse.evidence.complete import CompleteEvidence
+from sceneparse.surfaces.borders import typed_borders
 from sceneparse.surfaces.bounds import within_bounds
 from sceneparse.surfaces.confidence import pixel_confidence
 from sceneparse.surfaces.coplanar import coplanar_groups
@@ -31,29 +32,30 @@ from sceneparse.surfaces.planes import Planes, fit_planes
 from sceneparse.surfaces.roles import assign_roles
 
 _FINER, _SIMPLIFIED = 10 / 3, 1.1  # outlines are drawn this much larger than the maps, to within so many pixels
-_SMALLEST_SURFACE = 0.0011  # of the photo
+_SMALLEST_SURFACE, _SLIVER = 0.0011, 0.04  # of the photo
 _FARTHEST = 1.9  # times the evidence's greatest depth
 
 
 def decode_cells(cells: nx.Graph) -> Parsed:
     """Dissolves the active cells, solves their planes together, and closes the folds between them."""
-    maps, camera, photo = (cells.graph[name] for name in ("maps", "camera", "size"))
+    basis: Basis = cells.graph["basis"]
+    maps, camera, photo = basis.maps, basis.camera, basis.size
     size, has_depth = size_with_area(photo, _FINER**2 * maps.depth.size), "depth" in maps.given
     regions = dissolve(cells, size)
     planes, roles, plane_of = _first_planes(regions, maps)
     floor = int((planes.shares * (roles == FLOOR)).argmax()) if (roles == FLOOR).any() else None
 
     borders = trace_borders(regions.labels, _SIMPLIFIED)
-    kinds, fronts = relations_along(borders.sides, regions.relations)
+    kinds, fronts = regions.relations.along(borders.sides)
     small = Segments(transformed(scaling(size, maps.size), borders.ends), plane_of[borders.sides])
     flat = planes.planar[small.sides].all(1) & (small.sides[:, 0] != small.sides[:, 1])
     folded = flat & np.isin(kinds, (CONVEX, CONCAVE))
+    corners = folded & regions.relations.corners[tuple(borders.sides.T)]
     joins = contacts(small, folded, planes, maps) | (flat & (kinds == SMOOTH))
-    planes = solve_jointly(planes, floor, small, joins, np.where(flat, fronts, -1), maps)
+    planes = solve_jointly(planes, floor, small, joins, corners, np.where(flat, fronts, -1), maps)
     if floor is not None and not has_depth:
         planes = replace(planes, p=planes.p * planes.offsets[floor] / camera.height)
 
-    corners = (roles[small.sides] != OBJECT).all(1) & (kinds == CONCAVE)
     borders = closed_folds(borders, small.sides, planes, folded, corners, maps.intrinsics(size), size)
     # An edit shows however small it is, and so does a measured obstacle.
     kept = regions.edited | (planes.measured & (roles == OBJECT))[plane_of]
@@ -75,18 +77,24 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     surfaces = describe(polygons, plane_of[owners], pieces, planes, roles, confidence, maps, photo)
     typed = typed_borders(surfaces, owners, regions.relations, maps, photo)
     parsed = Parsed(
-        photo, camera, surfaces, typed, cells.graph["evidence"], confidence, 1.0, cells.graph["solution"]
+        photo, camera, surfaces, typed, basis.evidence, confidence, 1.0, cells.graph["solved"].solution
     )
     return replace(parsed, camera=camera.at_height(parsed.floor.offset)) if parsed.floor else parsed
 
 
-def _first_planes(regions: Dissolved, maps: Maps) -> tuple[Planes, Array, Array]:
+def _first_planes(regions: Dissolved, maps: CompleteEvidence) -> tuple[Planes, Array, Array]:
     """Planes, their roles, and each region's plane: coplanar regions share one."""
-    labels, kinds = resized_labels(regions.labels, maps.size), (regions.axes, regions.planar, regions.edited)
-    pieces = fit_planes(labels, *kinds, maps)
+    labels = resized_labels(regions.labels, maps.size)
+    pieces = fit_planes(labels, regions.axes, regions.planar, regions.edited, maps)
     roles = assign_roles(pieces, maps)
+    # A sliver of floor cannot tell its own tilt, and from afar a slight tilt is a wrong camera height.
+    seen = np.where(pieces.measured, pieces.means(maps.measured)[:, 0], 1) * pieces.shares
+    level = (roles == FLOOR) & (seen < _SLIVER) & ~regions.edited
+    kinds = np.where(level, 1, regions.axes), regions.planar | level, regions.edited | level
+    if (level & ~pieces.snapped).any():
+        pieces = fit_planes(labels, *kinds, maps)
     groups, leaders = coplanar_groups(pieces, roles, regions.edited, maps)
     if len(leaders) == len(pieces):
         return pieces, roles, groups
-    axes, planar, edited = (values[leaders] for values in kinds)
-    return fit_planes(groups[labels], axes, planar, edited, maps), roles[leaders], groups
+    axes, planar, on_axis = (values[leaders] for values in kinds)
+    return fit_planes(groups[labels], axes, planar, on_axis, maps), roles[leaders], groups

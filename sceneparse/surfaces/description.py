@@ -8,7 +8,7 @@ from scipy import ndimage
 from sceneparse.core.geometry import Array, Size, dot, means_by_label, rays_through, sums_by_label
 from sceneparse.core.outlines import lifted_areas
 from sceneparse.core.records import Facing, Role, Surface
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.planes import Planes
 
 _ALIGNED = np.cos(np.radians(10))
@@ -21,7 +21,7 @@ def describe(
     planes: Planes,
     roles: Array,
     confidence: Array,
-    maps: Maps,
+    maps: CompleteEvidence,
     photo: Size,
 ) -> tuple[Surface, ...]:
     """`owners` is each polygon's plane, and `pieces` is the polygons drawn at the size of the maps."""

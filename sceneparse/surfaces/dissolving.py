@@ -1,24 +1,38 @@
 """Active cells become regions, and the edges between them become the regions' relations."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-import cv2
 import networkx as nx
 import numpy as np
 import shapely
 
+from sceneparse.cells.graph import Basis
 from sceneparse.core.errors import InputError
-from sceneparse.core.geometry import Array, Size, resized_labels, scaling, transformed
-from sceneparse.core.raster import nearest_filled, renumbered
-from sceneparse.core.records import Kind
+from sceneparse.core.geometry import Array, Size, resized_labels
+from sceneparse.core.raster import nearest_filled, rasterized, renumbered
+from sceneparse.core.records import CONCAVE, OCCLUDING, SMOOTH, Kind
 from sceneparse.proposals.candidates import FREE
+from sceneparse.solver.solving import Solved
 
-Relations = dict[tuple[int, int], tuple[Kind, int | None]]  # by two regions, in either order: kind and front
 KINDS = tuple(Kind)
-_SUBPIXEL_BITS = 2
-_FINER = 3  # OpenCV paints half a pixel past an outline, so it is given smaller pixels
+NO_EDGE = -1
+_SPECK = 0.005  # of the photo
+
+
+@dataclass(frozen=True, eq=False)
+class Relations:
+    """What the solved edges say about each ordered pair of regions."""
+
+    odds: Array  # (n, n, kinds), which sum to 1; all 0 where no edge joins the two
+    hides: Array  # (n, n): whether the first is in front, if either is
+    corners: Array  # (n, n): whether they meet in a corner of the room
+
+    def along(self, sides: Array) -> tuple[Array, Array]:
+        """For each pair: the index of its `Kind` or `NO_EDGE`, and the side that is in front or -1."""
+        a, b = sides.T
+        kinds = np.where(self.odds[a, b].any(1), self.odds[a, b].argmax(1), NO_EDGE)
+        return kinds, np.select([kinds != OCCLUDING, self.hides[a, b], self.hides[b, a]], [-1, 0, 1], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +50,8 @@ def dissolve(cells: nx.Graph, size: Size) -> Dissolved:
     """Cells on one plane with a smooth edge between them join. Where cells overlap, edits lie on top."""
     if any("active" not in cell for cell in cells.nodes.values()):
         raise InputError("some cells have not been solved; call sceneparse.solve(cells) first")
+    basis: Basis = cells.graph["basis"]
+    solved: Solved = cells.graph["solved"]
     active = {name: cell for name, cell in cells.nodes.items() if cell["active"]}
     if not active:
         raise InputError("no cell is active, so there is nothing to decode")
@@ -50,59 +66,68 @@ def dissolve(cells: nx.Graph, size: Size) -> Dissolved:
     )
     axes = np.array([FREE if cell.get("axis") is None else cell["axis"] for cell in active.values()])
     planar = np.array([cell.get("planar", True) for cell in active.values()], bool)
-    edited = np.array(
-        [name in cells.graph["constrained"] or name not in cells.graph["proposed"] for name in active]
-    )
-    camera = cells.graph["camera"]
-    sides = camera.rays(shapely.get_coordinates(shapely.centroid(polygons))) @ camera.axes.T > 0
-    planes = list(zip(axes.tolist(), planar, sides[np.arange(len(axes)), axes] & (axes != FREE), strict=True))
+    edited = np.array([name in solved.constrained or name not in basis.proposed for name in active])
+    sides = basis.camera.rays(shapely.get_coordinates(shapely.centroid(polygons))) @ basis.camera.axes.T > 0
+    planes = np.column_stack([axes, planar, sides[np.arange(len(axes)), axes] & (axes != FREE)])
 
-    edges = [(number[a], number[b], e) for a, b, e in cells.edges(active, data=True) if b in active]
-    joined = nx.utils.UnionFind()
-    for a, b, edge in edges:
-        if planes[a] == planes[b] and _strongest(_kinds_of(edge)) == Kind.SMOOTH:
-            joined.union(a, b)
-    regions = np.array([joined[cell] for cell in range(len(active))])
-    order = np.lexsort((-shapely.area(polygons), edited))
-    labels = painted(polygons[order], regions[order] + 1, cells.graph["size"], size).astype(int) - 1
-    seen = np.unique(resized_labels(labels, cells.graph["maps"].size))
+    edges = [(a, b, edge) for a, b, edge in cells.edges(active, data=True) if b in active]
+    # The front one of each pair comes first.
+    pairs = np.array(
+        [(number[b], number[a]) if e.get("front") == b else (number[a], number[b]) for a, b, e in edges], int
+    ).reshape(-1, 2)
+    votes = np.array([_votes(edge, solved.weights) for *_, edge in edges]).reshape(-1, len(KINDS) + 2)
+    areas = shapely.area(polygons) / np.prod(basis.size)
+    regions = _regions(pairs, votes[:, : len(KINDS)], planes, areas, edited)
+    order = np.lexsort((-areas, edited))
+    labels = np.append(regions[order], -1)[rasterized(polygons[order], basis.size, size, outside=-1)]
+    seen = np.unique(resized_labels(labels, basis.maps.size))
     if not len(seen := seen[seen >= 0]):
         raise InputError("no active cell lies in the photo")
     labels = renumbered(nearest_filled(labels, missing) if (missing := ~np.isin(labels, seen)).any() else labels)
-
-    index = dict(zip(seen.tolist(), range(len(seen)), strict=True))
-    votes: dict[tuple, dict[tuple, float]] = defaultdict(lambda: defaultdict(float))
-    for a, b, edge in edges:
-        if (first := index.get(regions[a])) is not None and (second := index.get(regions[b], first)) != first:
-            front = index.get(regions[number[edge["front"]]]) if edge.get("front") in number else None
-            for kind, value in _kinds_of(edge).items():
-                for pair in ((first, second), (second, first)):
-                    votes[pair][kind, front if kind == Kind.OCCLUDING else None] += value + 1e-6
-    relations = {pair: _strongest(counts) for pair, counts in votes.items()}
+    index = np.full(len(regions), -1)
+    index[seen] = np.arange(len(seen))
+    relations = _relations(index[regions[pairs]], votes, len(seen))
     return Dissolved(labels, axes[seen], planar[seen], np.bincount(regions, edited)[seen] > 0, relations)
 
 
-def _kinds_of(edge: dict) -> dict[Kind, float]:
-    return {kind: edge["potentials"][kind] for kind in KINDS if kind in edge.get("potentials", ())}
+def _votes(edge: dict, weights: Mapping[str, float]) -> list[float]:
+    """What speaks for each kind of border, for a corner, and for the edge's `front`.
+
+    That is the weighted potentials or, where an edge earns nothing, its weighted odds.
+    """
+    earned, odds = edge.get("potentials", {}), edge.get("odds", {})
+
+    def vote(name: str, kind: str) -> float:
+        own = max(earned[name], 0) + 1e-9 * odds.get(kind, 1) if name in earned else 0
+        return own * max(weights.get(name, 1), 1e-12)
+
+    convex, concave, occluding, smooth = (vote(kind, kind) for kind in KINDS)
+    room = vote("room", Kind.CONCAVE) * (weights.get("room", 1) > 0)
+    return [convex, concave + room, occluding, smooth, room, occluding * (edge.get("front") is not None)]
 
 
-def _strongest(values: dict) -> Any:
-    return max(values, key=values.__getitem__, default=None)
+def _regions(pairs: Array, votes: Array, planes: Array, areas: Array, edited: Array) -> Array:
+    """Each cell's region, named by its largest cell. A speck joins its smoothest neighbour on any plane."""
+    smooth = votes.argmax(1) == SMOOTH
+    small, large = np.take_along_axis(pairs, areas[pairs].argsort(1), 1)[smooth].T
+    alike, joined = (planes[small] == planes[large]).all(1), nx.utils.UnionFind()
+    for pair in zip(small[alike].tolist(), large[alike].tolist(), strict=True):
+        joined.union(*pair)
+    specks = (areas[small] < _SPECK) & ~edited[small] & ~np.isin(small, np.r_[small[alike], large[alike]])
+    order = np.argsort(votes[smooth, SMOOTH] / votes[smooth].sum(1))
+    for pair in dict(np.column_stack([small, large])[order][specks[order]].tolist()).items():
+        joined.union(*pair)
+    roots = np.array([joined[cell] for cell in range(len(areas))])
+    largest = np.zeros(len(areas), int)
+    largest[roots[np.argsort(areas)]] = np.argsort(areas)
+    return largest[roots]
 
 
-def painted(polygons: Array, values: Array, photo: Size, size: Size) -> Array:
-    """A float map of `size` with each polygon's value, later ones on top, and 0 elsewhere."""
-    size = _FINER * size[0], _FINER * size[1]
-    parts, owners = shapely.get_parts(polygons, return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    points = transformed(scaling(photo, size), shapely.get_coordinates(rings)).clip(-1e6, 1e6)
-    points = np.rint(points * 2**_SUBPIXEL_BITS).astype(np.int32)
-    grouped: list[list[Array]] = [[] for _ in polygons]
-    for owner, ring in zip(
-        owners[part], np.split(points, shapely.get_num_coordinates(rings).cumsum()), strict=False
-    ):
-        grouped[owner].append(ring)
-    canvas = np.zeros(size[::-1], np.float32)
-    for own, value in zip(grouped, values.tolist(), strict=True):
-        cv2.fillPoly(canvas, own, value, shift=_SUBPIXEL_BITS)
-    return canvas[_FINER // 2 :: _FINER, _FINER // 2 :: _FINER]
+def _relations(pairs: Array, votes: Array, count: int) -> Relations:
+    """`pairs` are of regions, or -1 for one that is not seen."""
+    sums = np.zeros((count + 1, count + 1, votes.shape[1]))
+    np.add.at(sums, tuple(pairs.T), votes)
+    sums = sums[:count, :count]
+    both, ahead = sums + sums.swapaxes(0, 1), sums[..., -1]
+    odds = both[..., : len(KINDS)] / (both[..., : len(KINDS)].sum(-1, keepdims=True) + 1e-300)
+    return Relations(odds, ahead > ahead.T, (odds.argmax(-1) == CONCAVE) & (both[..., -2] > 0))

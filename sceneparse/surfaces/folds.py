@@ -1,5 +1,7 @@
 """Which stretches of a border carry its fold, and their redrawing on the line where the planes meet."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sceneparse.cells.relations import ON_FOLD, touching
@@ -7,15 +9,16 @@ from sceneparse.core.folds import fold_stretches
 from sceneparse.core.geometry import Array, Size, dot, homogeneous, rays_through, sampled
 from sceneparse.core.outlines import Segments
 from sceneparse.core.raster import unique_pairs
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.planes import Planes
 
 # How far a border may be from its fold and still be moved onto it, in longer sides of the photo.
 # At a corner of the room, or where the step in depth is slight, it has only followed trim or a shadow.
 _REACH, _FAR_REACH, _SLIGHT_STEP = 0.012, 0.035, 0.07
+_OFF_LINE = 0.5  # pixels
 
 
-def contacts(borders: Segments, folded: Array, planes: Planes, maps: Maps) -> Array:
+def contacts(borders: Segments, folded: Array, planes: Planes, maps: CompleteEvidence) -> Array:
     """Whether each piece of border lies where its planes meet. They are in pixels of the maps."""
     own, found = borders[folded], folded.copy()
     normals = planes.normals[np.sort(own.sides, 1)]
@@ -38,4 +41,8 @@ def closed_folds(
     inverse = np.einsum("nsi,nei->sne", p, rays_through(K, borders.ends))
     slight = (np.abs(inverse[0] - inverse[1]) < _SLIGHT_STEP * inverse.max(0)).all(1)
     near = distances < np.where(corners | (slight & ~planes.measured[sides].all(1)), _FAR_REACH, _REACH)
-    return borders.moved_onto(lines * (folded & near)[:, None], size, _REACH * max(size))
+    lines *= (folded & near)[:, None]
+    moved = borders.moved_onto(lines, size, _REACH * max(size))
+    # Two folds that never cross may share a junction, as beside a chimney breast whose side is hidden.
+    stepped = moved.stepped_onto(lines * (corners & (moved.lengths > _REACH * max(size)))[:, None], _OFF_LINE)
+    return replace(stepped, ends=stepped.ends.clip(-0.5, np.subtract(size, 0.5)))

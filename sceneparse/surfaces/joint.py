@@ -7,12 +7,13 @@ while they are broken.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sceneparse.core.geometry import Array, dot, rays_through, sampled, unit
 from sceneparse.core.outlines import Segments
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.planes import Planes
 
 # Deviations. Those of the evidence are for a plane that fills 2 % of the photo, and the others for a
@@ -22,13 +23,37 @@ _JOINED, _ORDERED, _BOUNDED = 0.004, 0.03, 0.02
 _UNIT_LENGTH = 28
 _OCCLUSION_STEP = 0.03
 _FARTHEST = 1.6  # times the depth of the evidence
+_CORNER, _LIMIT = 0.2, 0.1
 _OUTLIER_SCALES = (0.4, 0.3, 0.2, 0.12, 0.08, 0.06)
 
 
+class _Terms(NamedTuple):
+    """Rows of `matrix @ p` should equal their `constants` where `equal`, and elsewhere be no less."""
+
+    matrix: Array
+    constants: Array
+    weights: Array
+    patience: Array  # the least error at which a row starts to let go
+    equal: Array
+
+
+def _terms(matrix: Array, constant: float, weights: Array, patience: Array | float, equal: bool = False) -> _Terms:
+    return _Terms(matrix, *np.broadcast_arrays(constant, weights, patience, equal))
+
+
 def solve_jointly(
-    planes: Planes, floor: int | None, borders: Segments, joins: Array, fronts: Array, maps: Maps
+    planes: Planes,
+    floor: int | None,
+    borders: Segments,
+    joins: Array,
+    corners: Array,
+    fronts: Array,
+    maps: CompleteEvidence,
 ) -> Planes:
-    """`borders` part planes, in pixels of the maps. Each `joins` them, or has a side (0 or 1) in front, or -1."""
+    """`borders` part planes, in pixels of the maps. Each `joins` them, or has a side (0 or 1) in front, or -1.
+
+    Those in `corners` of the room are the last to let go.
+    """
     count, has_depth = len(planes), "depth" in maps.given
 
     def points_at(pixels: Array) -> Array:
@@ -42,36 +67,32 @@ def solve_jointly(
         return matrix.reshape(len(points), 3 * count)
 
     ends, lengths = points_at(borders.ends), borders.lengths / _UNIT_LENGTH
-    first, second = borders.sides[joins].repeat(2, 0).T
-    links = rows(first, second, ends[joins].reshape(-1, 3), 1)
+    links = rows(*borders.sides[joins].repeat(2, 0).T, ends[joins].reshape(-1, 3), 1)
+    terms = [_terms(links, 0, lengths[joins].repeat(2) / _JOINED**2, _CORNER * corners[joins].repeat(2), True)]
     ordered = (
         (fronts >= 0) & planes.planar[borders.sides].all(1) & ~planes.measured[borders.sides].all(1) & has_depth
     )
     front, back = (borders.sides[ordered, side] for side in (fronts[ordered], 1 - fronts[ordered]))
-    limits = [(rows(front, back, ends[ordered].mean(1), 1 + _OCCLUSION_STEP), 0.0, lengths[ordered] / _ORDERED**2)]
+    steps = rows(front, back, ends[ordered].mean(1), 1 + _OCCLUSION_STEP)
+    terms.append(_terms(steps, 0, lengths[ordered] / _ORDERED**2, _LIMIT))
 
     inward = borders.middles[:, None] + borders.toward_first[:, None] * [[1.5], [-1.5]]
-    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * np.subtract(maps.size, 1)
-    rim = points_at(np.vstack([inward.reshape(-1, 2), corners]))
-    owners, spans = (
-        np.r_[borders.sides.ravel(), sampled(planes.labels, corners)],
-        np.r_[lengths.repeat(2), [1] * 4],
-    )
-    loose = (planes.planar & ~planes.measured)[owners]
-    far = loose & (has_depth | ~planes.snapped[owners])
-    limits.append((rows(owners[far], 0, rim[far], 0), 1 / _FARTHEST / (2 - has_depth), spans[far] / _ORDERED**2))
+    frame = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * np.subtract(maps.size, 1)
+    rim = points_at(np.vstack([inward.reshape(-1, 2), frame]))
+    owners, spans = np.r_[borders.sides.ravel(), sampled(planes.labels, frame)], np.r_[lengths.repeat(2), [1] * 4]
+    loose = planes.planar & ~planes.measured
+    far = (loose & (has_depth | ~planes.snapped))[owners]
+    least = 1 / _FARTHEST / (2 - has_depth)
+    terms.append(_terms(rows(owners[far], 0, rim[far], 0), least, spans[far] / _ORDERED**2, _LIMIT))
     if floor is not None:
-        above = loose & (owners != floor) & (rim @ planes.p[floor] > 0.3)
-        limits.append((rows(owners[above], floor, rim[above], 0.98), 0.0, spans[above] / _BOUNDED**2))
-
-    terms = [(links, 0.0, lengths[joins].repeat(2) / _JOINED**2), *limits]
-    matrix, weights = (np.concatenate([term[column] for term in terms]) for column in (0, 2))
-    constants = np.concatenate([np.full(len(term[0]), term[1]) for term in terms])
-    equal = np.arange(len(matrix)) < len(links)
-    return replace(planes, p=_solve(planes, _stiffness(planes, floor, maps), matrix, constants, weights, equal))
+        loose[floor] = False
+        above = loose[owners] & (rim @ planes.p[floor] > 0.3)
+        terms.append(_terms(rows(owners[above], floor, rim[above], 0.98), 0, spans[above] / _BOUNDED**2, _LIMIT))
+    joined = _Terms(*map(np.concatenate, zip(*terms, strict=True)))
+    return replace(planes, p=_solve(planes, _stiffness(planes, floor, maps), joined))
 
 
-def _stiffness(planes: Planes, floor: int | None, maps: Maps) -> Array:
+def _stiffness(planes: Planes, floor: int | None, maps: CompleteEvidence) -> Array:
     """(planes, 3, 3): how firmly the evidence holds each plane where it is."""
     points = maps.rays * maps.depth[..., None]
     moments = planes.means(points[..., :, None] * points[..., None, :]).reshape(-1, 3, 3)
@@ -83,10 +104,8 @@ def _stiffness(planes: Planes, floor: int | None, maps: Maps) -> Array:
     return moments * (np.sqrt(planes.shares / 0.02) / deviations**2)[:, None, None] + across * tilt[:, None, None]
 
 
-def _solve(
-    planes: Planes, stiffness: Array, matrix: Array, constants: Array, weights: Array, equal: Array
-) -> Array:
-    """Rows of `matrix @ p` should equal their `constants` where `equal`, and elsewhere be no less."""
+def _solve(planes: Planes, stiffness: Array, terms: _Terms) -> Array:
+    matrix, constants, weights, patience, equal = terms
     count, start = len(planes), planes.p.ravel()
     freedom = np.where(
         planes.snapped[:, None, None], planes.normals[:, :, None] * planes.normals[:, None], np.eye(3)
@@ -103,7 +122,7 @@ def _solve(
         errors = matrix @ p - constants
         counted = equal | (errors < 0)
         rows = matrix[counted]
-        weighted = rows.T * (weights / (1 + (errors / np.where(equal, scale, max(scale, 0.1))) ** 2) ** 2)[counted]
+        weighted = rows.T * (weights / (1 + (errors / patience.clip(scale)) ** 2) ** 2)[counted]
         system = movable @ (held + weighted @ rows) @ movable + np.eye(3 * count) - movable
         p = start + np.linalg.solve(system, movable @ (weighted @ (constants[counted] - rows @ start)))
     solved = p.reshape(-1, 3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sceneparse.core.geometry import Array, dot, means_by_label, sums_by_label, unit
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.proposals.candidates import FREE
 
 _MOSTLY_MEASURED, _WELL_MEASURED = 0.25, 0.02  # of a region; of the photo
@@ -14,7 +14,7 @@ _SENSOR_NOISE = (0.03, 0.015, 0.008)  # relative to depth, in each round of fitt
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """One row for each label of `labels`, a map of the size of the `Maps`."""
+    """One row for each label of `labels`, a map of the size of the `CompleteEvidence`."""
 
     labels: Array
     p: Array  # 1 / depth = p . ray
@@ -41,17 +41,18 @@ class Planes:
         return means_by_label(self.labels, values, len(self))
 
 
-def fit_planes(labels: Array, axes: Array, planar: Array, edited: Array, maps: Maps) -> Planes:
-    """A sensor overrules a region's axis, unless the user chose it."""
+def fit_planes(labels: Array, axes: Array, planar: Array, on_axis_only: Array, maps: CompleteEvidence) -> Planes:
+    """A sensor overrules a region's axis, unless it is `on_axis_only`."""
     count, towards = len(axes), unit(means_by_label(labels, maps.rays, len(axes)))
     on_axis = -maps.axes[axes] * np.copysign(1, dot(maps.axes[axes], towards))[:, None]
     normals = _median_normals(labels, maps.normals, 1 / maps.uncertainty.clip(1), count)
     normals = unit(normals - towards * (dot(normals, towards) + 0.02).clip(0)[:, None] - 1e-9 * towards)
     seen = np.bincount(labels.ravel(), maps.measured.ravel() > 0)
     measured = seen > np.minimum(_MOSTLY_MEASURED * np.bincount(labels.ravel()), _WELL_MEASURED * labels.size)
-    snapped = (axes != FREE) & (edited | ~measured)
+    snapped = (axes != FREE) & (on_axis_only | ~measured)
     normals = np.where(snapped[:, None], on_axis, normals)
-    offsets = _medians(labels, -dot(normals[labels], maps.rays) * maps.depth)
+    filled_in = measured[labels] & (maps.measured == 0)
+    offsets = _medians(np.where(filled_in, count, labels), -dot(normals[labels], maps.rays) * maps.depth)[:count]
     p = -normals / np.maximum(offsets, 0.01 * means_by_label(labels, maps.depth, count)[:, 0])[:, None]
     if measured.any():
         p = np.where((measured & planar & ~snapped)[:, None], _through_measurements(labels, p, maps), p)
@@ -76,7 +77,7 @@ def _medians(labels: Array, values: Array) -> Array:
     return ordered[counts.cumsum() - (counts + 1) // 2] % 1 * span + low
 
 
-def _through_measurements(labels: Array, p: Array, maps: Maps) -> Array:
+def _through_measurements(labels: Array, p: Array, maps: CompleteEvidence) -> Array:
     """Robust least squares on the measured points. A thin strip, which fixes no tilt, keeps that of `p`."""
     seen = maps.measured > 0
     labels, points = labels[seen], (maps.rays * maps.depth[..., None])[seen].astype(float)

@@ -4,13 +4,13 @@ import numpy as np
 
 from sceneparse.core.geometry import Array
 from sceneparse.core.records import CEILING, FLOOR, OBJECT, WALL
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.planes import Planes
 
 _SURELY_SHELL = 0.2  # a region that is not planar is an object, unless that is less likely than this
 
 
-def assign_roles(planes: Planes, maps: Maps) -> Array:
+def assign_roles(planes: Planes, maps: CompleteEvidence) -> Array:
     """The likeliest role that each plane's slope and height allow."""
     up = planes.normals @ maps.axes[1]
     votes = planes.means(maps.roles) if "roles" in maps.given else _by_geometry(planes, maps)
@@ -26,7 +26,7 @@ def assign_roles(planes: Planes, maps: Maps) -> Array:
     return roles
 
 
-def _by_geometry(planes: Planes, maps: Maps) -> Array:
+def _by_geometry(planes: Planes, maps: CompleteEvidence) -> Array:
     """The room's shell is the planes that little lies behind."""
     if "depth" not in maps.given:
         up, height = planes.normals @ maps.axes[1], planes.means(maps.directions[..., 1])[:, 0]

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from skimage.morphology import skeletonize
 
 from sceneparse.core.geometry import Array, resized, resized_labels, size_of
-from sceneparse.evidence.structural.edges import structural_edges
 from sceneparse.export.edge_panels import canny
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.evaluation.setup import Evaluation
+from sceneparse.papers.structural.edges import structural_edges
 
 _TOLERANCE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # 3 pixels: 0.75 % of the diagonal
 _PROBABILITIES = np.linspace(0.995, 0.005, 40)

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sceneparse.core.geometry import Array
-from sceneparse.evidence.structural.classifier import predict
-from sceneparse.evidence.structural.superpixels import ROWS
 from sceneparse.learn.cache import in_parallel
 from sceneparse.learn.dataset import split
 from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, joined
 from sceneparse.learn.evaluation.setup import Evaluation
+from sceneparse.papers.structural.classifier import predict
+from sceneparse.papers.structural.superpixels import ROWS
 
 _CLASSIFIERS = {
     "logistic": {"svm": False, "pca": False},

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -9,27 +10,30 @@ from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
 from sceneparse.core.geometry import Array, pixel_rays, resized_labels, size_of
+from sceneparse.core.raster import rasterized
+from sceneparse.core.records import Kind
 from sceneparse.core.settings import POTENTIALS, Settings
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
 from sceneparse.learn.dataset import Frame
 from sceneparse.learn.evaluation.setup import Evaluation
 from sceneparse.learn.metrics import frame_counts, normal_errors, statistics, summary
 from sceneparse.learn.observing import SETTINGS
-from sceneparse.pipeline import cells_of, decode, parse
+from sceneparse.pipeline import decode, parse
 from sceneparse.scene import Scene
 from sceneparse.solver.solving import solve
-from sceneparse.surfaces.dissolving import painted
 
 RAW, SNAPPED, FULL, GREEDY = "local evidence", "snapped to the axes", "full", "no program"
-# The potentials that each row of the ablation goes without.
-_ABLATION = {"local only": POTENTIALS[1:], "no pair potentials": POTENTIALS[2:]}
-_ABLATION |= {f"without {name}": (name,) for name in POTENTIALS}
+QUICK, MEASURED = "quick", "with measured depth"
+_KINDS = tuple(kind.value for kind in Kind)
+_UNUSED = {"network": (), "primitives": ("plane", "surface", "mixed", "occluding")}
 _COLUMNS = (
     "surfaces",
     "plane recall %",
     "covering",
     "relation recall %",
     "relation precision %",
+    "corners folded %",
+    "categories IoU %",
     "on planes mean",
 )
 _SAMPLE = np.s_[::7]
@@ -50,8 +54,9 @@ def origami_experiments(evaluation: Evaluation, source: str) -> list[str]:
         for i in best_first[np.unique(np.linspace(0, len(results) - 1, 6).round().astype(int))]
     ]
     normals = {name: statistics(pooled[name]) for name in (RAW, SNAPPED, FULL)}
-    rows = {row: figures_of(row) for row in (FULL, GREEDY, *_ABLATION)}
-    accuracy = {name: {source: value} for name, value in rows[FULL].items()}
+    rows = {row: figures_of(row) for row in (FULL, GREEDY, *_ablation(source))}
+    columns = {source: rows[FULL]} | {row: figures_of(row) for row in (QUICK, MEASURED) if source == "network"}
+    accuracy = {name: {title: own.get(name, np.nan) for title, own in columns.items()} for name in rows[FULL]}
     ablation = {row: {name: figures[name] for name in _COLUMNS} for row, figures in rows.items()}
     return [
         evaluation.table(f"{source}-accuracy", f"Accuracy: {source}", accuracy),
@@ -63,33 +68,37 @@ def origami_experiments(evaluation: Evaluation, source: str) -> list[str]:
     ]
 
 
-def _parsed(frame: Frame, source: str, evaluation: Evaluation) -> Scene:
-    return parse(
-        frame.image(), intrinsics=frame.K, evidence=source, model=evaluation.model.folder, settings=SETTINGS
-    )
+def _parsed(frame: Frame, source: str, evaluation: Evaluation, **options: Any) -> Scene:
+    options |= {"intrinsics": frame.K, "evidence": source, "model": evaluation.model.folder}
+    return parse(frame.image(), settings=replace(SETTINGS, check_inputs=False), **options)
 
 
-def _ablated(scene: Scene, row: str, source: str, evaluation: Evaluation) -> Scene:
-    """Without a kind's potential no border is given that kind, and without any the planes alone decide kinds."""
+def _ablation(source: str) -> dict[str, tuple[str, ...]]:
+    """The potentials that each row goes without."""
+    pairwise = (*_KINDS, "room") if source == "network" else _KINDS
+    rows = {"local only": POTENTIALS[1:], "no pair potentials": pairwise}
+    return rows | {f"without {name}": (name,) for name in POTENTIALS if name not in _UNUSED[source]}
+
+
+def _ablated(scene: Scene, row: str, source: str) -> Scene:
+    """Without a kind's potential no edge has that kind, and without any the planes alone decide kinds."""
     assert scene.cells is not None
     cells = scene.cells.copy()
     if row == GREEDY:
-        _choose_greedily(cells)
+        choose_greedily(cells)
         return decode(cells)
-    settings = Settings(weights=dict.fromkeys(_ABLATION[row], 0), time_limit=SETTINGS.time_limit)
-    if _ABLATION[row] in [(name,) for name in POTENTIALS[2:]]:
-        cells = cells_of(cells.graph["origin"], evaluation.model, settings, source == "primitives")
-    solve(cells, settings=settings)
+    without = _ablation(source)[row]
+    solve(cells, settings=Settings(weights=dict.fromkeys(without, 0), time_limit=SETTINGS.time_limit))
     if not any(cell["active"] for cell in cells.nodes.values()):
         # Without `local` nothing may be worth taking. The whole photo is then one surface.
         max(cells.nodes.values(), key=lambda cell: cell["polygon"].area)["active"] = True
-    for edge in cells.edges.values() if len(_ABLATION[row]) > 1 else ():
+    for edge in cells.edges.values() if len(without) > 1 else ():
         # Grid cells on one axis are one surface all the same.
         edge["potentials"] = {"smooth": 0} if source == "primitives" and "smooth" in edge["potentials"] else {}
     return decode(cells)
 
 
-def _choose_greedily(cells: nx.Graph) -> None:
+def choose_greedily(cells: nx.Graph) -> None:
     """No solver: the cell with the most local evidence for its area is taken, then the next that still fits."""
     nx.set_node_attributes(cells, False, "active")
     worth = {name: cell["potentials"]["local"] / cell["polygon"].area for name, cell in cells.nodes.items()}
@@ -103,7 +112,7 @@ def _relaxed_values(scene: Scene) -> Array:
     assert scene.cells is not None
     cells = sorted(scene.cells.nodes.values(), key=lambda cell: cell["relaxed"])
     polygons, values = (np.array([cell[name] for cell in cells]) for name in ("polygon", "relaxed"))
-    return painted(polygons, values, scene.size, scene.evidence.size)
+    return np.append(values, 0)[rasterized(polygons, scene.size, scene.evidence.size, outside=-1)]
 
 
 def _measure(frame: Frame, source: str, evaluation: Evaluation) -> dict[str, Array]:
@@ -120,8 +129,11 @@ def _measure(frame: Frame, source: str, evaluation: Evaluation) -> dict[str, Arr
         maps = {name: normal_errors(array, reference).astype(np.float16) for name, array in normals.items()}
         maps |= {"ours": scene.confidence, "relaxed": _relaxed_values(scene)}
         counts = {FULL: frame_counts(scene, reference, frame.classes(), masks=True)}
-        for row in (GREEDY, *_ABLATION):
-            counts[row] = frame_counts(_ablated(scene, row, source, evaluation), reference, None, masks=False)
+        others = {row: _ablated(scene, row, source) for row in (GREEDY, *_ablation(source))}
+        if source == "network":
+            others[QUICK] = _parsed(frame, source, evaluation, detail="quick")
+            others[MEASURED] = _parsed(frame, source, evaluation, depth=frame.depth())
+        counts |= {row: frame_counts(other, reference, None, masks=False) for row, other in others.items()}
         pixels = {name: resized_labels(a, size_of(raw))[reference.valid][_SAMPLE] for name, a in maps.items()}
         return pixels | {f"{row}/{name}": array for row, own in counts.items() for name, array in own.items()}
 
@@ -166,9 +178,7 @@ def _gallery(frames: list[Frame], source: str, evaluation: Evaluation) -> Figure
 
 def _stages(frame: Frame, source: str, evaluation: Evaluation) -> Figure:
     scene = _parsed(frame, source, evaluation)
-    scenes = {
-        row: _ablated(scene, row, source, evaluation) for row in (GREEDY, "local only", "no pair potentials")
-    }
+    scenes = {row: _ablated(scene, row, source) for row in (GREEDY, "local only", "no pair potentials")}
     scenes[FULL] = scene
     reference = cached_reference(frame, evaluation.cache).normals
     inputs = {

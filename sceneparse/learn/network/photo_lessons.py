@@ -14,6 +14,7 @@ import numpy as np
 from skimage.segmentation import felzenszwalb
 
 from sceneparse.cells.graph import cell_graph
+from sceneparse.cells.region_cells import region_cells
 from sceneparse.core.classes import CHANNEL
 from sceneparse.core.dense import depth_map, label_map, normal_map
 from sceneparse.core.detail import FINE
@@ -90,6 +91,8 @@ def _classes(view: PinholeView, teacher: Model, second_opinion: Callable[[Array]
 
 
 def _parsed(view: PinholeView, teacher: Model) -> Parsed:
-    cells = cell_graph(view.photo, view.camera, view.segments, view.evidence, teacher, SETTINGS, False, FINE)
+    cells = cell_graph(
+        view.photo, view.camera, view.segments, view.evidence, teacher, SETTINGS, region_cells, FINE
+    )
     solve(cells, settings=SETTINGS)
     return with_estimated_scale(decode_cells(cells))

@@ -1,52 +1,86 @@
-"""The right answers to what the learned functions are asked."""
+"""The right answers to what the judges are asked."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 from skimage.measure import label
 
 from sceneparse.cells.relations import FIRST_IN_FRONT, FOLD, PROBE, SAME, SECOND_IN_FRONT, Neighbours
 from sceneparse.core.classes import CLASS_ROLES
-from sceneparse.core.geometry import Array, degrees_between, dot, rays_through, sampled, sums_by_label, unit
-from sceneparse.core.raster import nearest_filled
+from sceneparse.core.geometry import (
+    Array,
+    Size,
+    degrees_between,
+    dot,
+    pixel_rays,
+    rays_through,
+    resized_labels,
+    sampled,
+    size_of,
+    sums_by_label,
+    unit,
+)
+from sceneparse.core.raster import nearest_filled, renumbered
 from sceneparse.core.records import OBJECT
-from sceneparse.evidence.maps import Maps
-from sceneparse.learn.network.lessons import CREDIT
+from sceneparse.learn.metrics import FOUND, sizeable_planes
+from sceneparse.learn.network.lessons import CREDIT, Lesson
+from sceneparse.learn.reference import measured_geometry
+from sceneparse.proposals.candidates import Verdicts
 
-_SIZEABLE = 0.6  # planarity; smaller planes count as part of their object's clutter
+_SMALLEST_PLANE = 0.006  # of the photo; smaller ones count as part of their object's clutter
 _CLUTTER_WEIGHT = 0.4
+_NEARLY = 0.04  # of IoU: about what another look at the same depth would change
 _TOUCHING, _SHORTEST_FOLD, _FLAT = 0.05, 3.0, np.cos(np.radians(25))
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The true surfaces of a view, at the size of its maps."""
+    """The true surfaces of a view, at the size of its maps: its planes, and what is left of each object."""
 
     labels: Array
     weights: Array  # of each pixel; 0 where nothing is known
+    planes: Array  # those that a scene is judged by, or -1
     planar: Array  # of each pixel
     depth: Array
     p: Array  # of each surface
     flat: Array  # whether each surface is a plane
 
     @classmethod
-    def of(cls, targets: dict[str, Array], maps: Maps) -> "Truth":
-        on_plane, labels = targets["planarity"] >= _SIZEABLE, targets["labels"].astype(int)
-        shell = (np.array(CLASS_ROLES)[CREDIT.argmax(1)][labels] != OBJECT) & (labels >= 0)
-        known = (targets["valid"] > 0) & (on_plane | ~shell)
-        groups = np.where(on_plane, targets["surfaces"] + 1, -2 - targets["instances"]).astype(int)
-        surfaces = label(nearest_filled(groups, ~known) if known.any() else groups, background=0, connectivity=2)
-        offsets = -dot(targets["normals"], maps.rays) * targets["depth"]
-        values = np.dstack([targets["normals"], offsets, on_plane, np.ones_like(offsets)]) * known[..., None]
+    def of(cls, lesson: Lesson, size: Size) -> "Truth":
+        K, valid, depth, normals, planes = measured_geometry(lesson.depth, lesson.K)
+        offsets = -dot(normals, pixel_rays(K, size_of(depth))) * depth
+        judged, patches = sizeable_planes(planes), sizeable_planes(planes, _SMALLEST_PLANE)
+        valid, depth, normals, offsets, judged, patches, classes, instances = (
+            resized_labels(a, size)
+            for a in (valid, depth, normals, offsets, judged, patches, lesson.labels, lesson.instances)
+        )
+        on_plane = patches >= 0
+        shell = (np.array(CLASS_ROLES)[CREDIT.argmax(1)][classes] != OBJECT) & (classes >= 0)
+        known = valid & (on_plane | ~shell)
+        heaps = label(np.where(on_plane, 0, instances.astype(int) + 2), connectivity=2)
+        groups = np.where(on_plane, patches, patches.max() + 1 + heaps)
+        surfaces = renumbered(nearest_filled(groups, ~known) if known.any() else groups)
+        values = np.dstack([normals, offsets, on_plane, np.ones_like(offsets)]) * known[..., None]
         sums = sums_by_label(surfaces, values, surfaces.max() + 1)
         p = -unit(sums[:, :3]) / (sums[:, 3:4] / sums[:, 5:].clip(1)).clip(1e-2)
         weights = known * np.where(on_plane, 1, _CLUTTER_WEIGHT)
-        return cls(surfaces, weights, on_plane | shell, targets["depth"], p, sums[:, 4] > 0)
+        return cls(surfaces, weights, judged, on_plane | shell, depth, p, sums[:, 4] > 0)
 
     def overlaps(self, labels: Array, count: int) -> Array:
         """(regions, surfaces): the weight of the pixels that they share."""
         cells = labels.ravel() * len(self.p) + self.labels.ravel()
         return np.bincount(cells, self.weights.ravel(), count * len(self.p)).reshape(count, -1)
+
+    @property
+    def judged(self) -> Array:
+        """Whether each surface is one of `planes`."""
+        return np.bincount(self.labels[self.planes >= 0], minlength=len(self.p)) > 0
+
+    def best_iou(self, overlaps: Array, among: Array | bool = True) -> Array:
+        """Of each region with the surfaces `among`. Pixels of the others count for nothing."""
+        overlaps, totals = overlaps * among, np.bincount(self.labels.ravel(), self.weights.ravel())
+        return (overlaps / (overlaps.sum(1, keepdims=True) + totals - overlaps).clip(1e-6)).max(1)
 
 
 def affinity_targets(overlaps: Array, a: Array, b: Array) -> tuple[Array, Array]:
@@ -58,13 +92,15 @@ def affinity_targets(overlaps: Array, a: Array, b: Array) -> tuple[Array, Array]
 def region_targets(
     overlaps: Array, planar: Array, free: Array, on_axis: Array, truth: Truth
 ) -> tuple[Array, Array]:
-    """Each region's best IoU, its `planar` share, and whether its normal `on_axis` beats its `free` one."""
-    sizes, totals = overlaps.sum(1), np.bincount(truth.labels.ravel(), truth.weights.ravel())
-    iou = (overlaps / (sizes[:, None] + totals - overlaps).clip(1e-6)).max(1)
+    """The true `Verdicts` of regions with these `planar` shares and two choices of normal, and their weights."""
+    sizes, plane_iou = overlaps.sum(1), truth.best_iou(overlaps, truth.judged)
     errors = [degrees_between(normals[:, None], -unit(truth.p)) for normals in (free, on_axis)]
     gain = ((errors[0] - errors[1]).clip(-15, 15) * overlaps * truth.flat).sum(1) / sizes.clip(1e-6)
-    weights = np.sqrt(sizes)[:, None] * np.column_stack([np.ones_like(iou), 0.3 + 0 * iou, np.abs(gain) / 15])
-    return np.column_stack([iou, planar, gain > 0]), weights
+    targets = Verdicts(truth.best_iou(overlaps), planar, gain > 0, plane_iou, expit((plane_iou - FOUND) / _NEARLY))
+    size, on_planes = np.sqrt(sizes), np.sqrt(overlaps @ truth.judged)
+    # A small plane is as much a plane found as a large one.
+    weights = Verdicts(size, 0.3 * size, size * np.abs(gain) / 15, on_planes, 6 * np.sqrt(size) + 2)
+    return np.column_stack(targets), np.column_stack(weights)
 
 
 def relation_targets(overlaps: Array, neighbours: Neighbours, truth: Truth, K: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from sceneparse.core.model import Model
 from sceneparse.core.records import Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.network import NetworkSource
-from sceneparse.evidence.structural.superpixels import Superpixels
+from sceneparse.papers.structural.superpixels import Superpixels
 from sceneparse.photo import Photo
 
 

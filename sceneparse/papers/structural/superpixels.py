@@ -58,7 +58,7 @@ def filter_responses(image: Array) -> Array:
     return np.dstack([*(cv2.filter2D(y, -1, m) for m in masks), *(cv2.filter2D(c, -1, masks[0]) for c in chroma)])
 
 
-def pair_features(superpixels: Superpixels) -> tuple[Array, Array]:
+def texture_features(superpixels: Superpixels) -> tuple[Array, Array]:
     """Each pair's features, and the band of the photo, of `ROWS`, that its border lies in.
 
     A linear model cannot ignore the order of two feature vectors unless it gets their sum and their

@@ -11,14 +11,14 @@ from scipy.special import softmax
 
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area
 from sceneparse.core.records import OBJECT
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps
 
 _PIXELS = 64 * 48
 _SPREADS = ((1, 1), (3, 3), (9, 9), (1.5, 12), (4, 1.2))  # across and down: a wall keeps its normal down a column
 
 
-def assignment_features(maps: Maps, lines: Lines, image: Array) -> Array:
+def assignment_features(maps: CompleteEvidence, lines: Lines, image: Array) -> Array:
     """(height, width, 3, features): a small map of each axis's case at each pixel."""
     size = size_with_area(maps.size, _PIXELS)
     directions, cosines = resized(maps.directions, size), resized(maps.cosines, size)
@@ -45,7 +45,7 @@ def assignment_features(maps: Maps, lines: Lines, image: Array) -> Array:
     return (kinds[..., None] * np.stack(cues, -1)[..., None, :]).reshape(*above.shape, -1).astype(np.float32)
 
 
-def soft_assignment(maps: Maps, lines: Lines, image: Array, weights: Array) -> Array:
+def soft_assignment(maps: CompleteEvidence, lines: Lines, image: Array, weights: Array) -> Array:
     return softmax(resized((assignment_features(maps, lines, image) @ weights).astype(np.float32), maps.size), -1)
 
 

@@ -25,6 +25,7 @@ _LAYOUTS: dict[str, Layout] = {
     "clutter": {"weights": (12, 4)},
     "*-boxes": {"ranker": (7,)},
     "*-weights": {"*": (1,)},
+    "judges": _perceptron("affinity", 83, 1) | _perceptron("region", 78, 5) | _perceptron("relation", 97, 4),
     "potentials": _perceptron("affinity", 81, 1) | _perceptron("region", 68, 3) | _perceptron("relation", 96, 4),
     "primitives": {
         "biases": ("count",),
@@ -35,7 +36,7 @@ _LAYOUTS: dict[str, Layout] = {
 }
 
 
-class Part(dict[str, Array]):
+class CheckedArrays(dict[str, Array]):
     """Arrays by name. Asking for one that is missing raises `ModelError`."""
 
     def __init__(self, arrays: Mapping[str, Array], path: Path) -> None:
@@ -51,7 +52,7 @@ class Part(dict[str, Array]):
     def __missing__(self, name: str) -> NoReturn:
         self.refuse(f"it lacks the array {name!r}")
 
-    def shaped(self, layout: Layout) -> "Part":
+    def shaped(self, layout: Layout) -> "CheckedArrays":
         """This part, if it has every array of `layout` in that shape."""
         chosen: dict[str, int] = {}
         for pattern, wanted in layout.items():

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from sceneparse.core.classes import CLASSES
 from sceneparse.core.geometry import (
     Array,
     Size,
@@ -14,7 +15,6 @@ from sceneparse.core.geometry import (
     resized,
     resized_labels,
     scaling,
-    size_of,
     size_with_area,
     unit,
 )
@@ -33,13 +33,14 @@ _NEUTRAL: dict[str, Any] = {
     "instances": (0,),
     "measured": 0,
     "seams": 0,
+    "classes": (0,) * len(CLASSES),
 }
 _CEILING_METRES, _TYPICAL_RANGE = 2.6, 3.5
 
 
-@dataclass(frozen=True, eq=False)
-class Maps:
-    """`Evidence`'s maps, with `K` to match their size."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompleteEvidence(Evidence):
+    """Evidence whose maps are all there, at one small size, with `K` to match."""
 
     K: Array
     axes: Array  # the room's, in the camera frame
@@ -57,13 +58,10 @@ class Maps:
     instances: Array
     measured: Array
     seams: Array
+    classes: Array
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-    @property
-    def size(self) -> Size:
-        return size_of(self.normals)
 
     @property
     def facets(self) -> Array:
@@ -93,7 +91,7 @@ class Maps:
         return -np.tanh(self.directions * 30) * (self.normals @ self.axes.T.astype(np.float32))
 
 
-def complete_maps(evidence: Evidence, image: Array, camera: Camera, photo: Size, pixels: int) -> Maps:
+def completed(evidence: Evidence, image: Array, camera: Camera, photo: Size, pixels: int) -> CompleteEvidence:
     """The one place where missing maps get their defaults. `image` is the photo at any size."""
     size, given = size_with_area(photo, pixels), evidence.maps()
     K, shape = scaling(photo, size) @ camera.K, size[::-1]
@@ -118,7 +116,15 @@ def complete_maps(evidence: Evidence, image: Array, camera: Camera, photo: Size,
         if name not in maps:
             maps[name] = np.full((*shape, *np.shape(value)), value, np.float32)
     colours = cv2.cvtColor(resized(image, size), cv2.COLOR_RGB2LAB) * np.array([100 / 255, 1, 1], np.float32)
-    return Maps(K, camera.axes, frozenset(given), colours, facets, elevation, **maps)
+    return CompleteEvidence(
+        K=K,
+        axes=camera.axes,
+        given=frozenset(given),
+        colours=colours,
+        fine_facets=facets,
+        fine_elevation=elevation,
+        **maps,
+    )
 
 
 def _typical_room(rays: Array, camera_height: float) -> Array:

@@ -5,12 +5,12 @@ Areas are in percent of the photo. A pair's reward is weighted by its smaller ce
 
 import numpy as np
 
-from sceneparse.cells.grids import Grids
 from sceneparse.core.folds import is_concave
 from sceneparse.core.geometry import Array, dot, largest, means_by_label
 from sceneparse.core.raster import border_pixels, renumbered, unique_pairs
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.evidence.depth_edges import ORIENTATIONS
-from sceneparse.evidence.maps import Maps
+from sceneparse.papers.grids import Grids
 
 _GRAZING = 0.05  # sine of the angle between a ray and a plane, under which a cell is implausible
 _BINS = 10
@@ -21,12 +21,12 @@ def areas_of(grids: Grids) -> Array:
     return grids.pixels * 100 / grids.index[0].size
 
 
-def plausibility(maps: Maps) -> Array:
+def plausibility(maps: CompleteEvidence) -> Array:
     """(height, width, 3): near its vanishing line a small cell would be an enormous surface."""
     return 1 - np.exp(-np.abs(maps.directions) / _GRAZING)
 
 
-def unary(grids: Grids, maps: Maps, orientations: Array) -> Array:
+def unary(grids: Grids, maps: CompleteEvidence, orientations: Array) -> Array:
     """Local evidence or room fitting: the probability of each cell's axis, summed over the cell.
 
     What all three axes have in common says nothing, and would only make the relaxation keep half of each.
@@ -38,7 +38,7 @@ def unary(grids: Grids, maps: Maps, orientations: Array) -> Array:
     )
 
 
-def smoothness(grids: Grids, maps: Maps) -> tuple[Array, Array]:
+def smoothness(grids: Grids, maps: CompleteEvidence) -> tuple[Array, Array]:
     """Neighbours in one grid, and the likeness of their LAB histograms, unless an edge parts them.
 
     By colour alone, it would smooth over the corner of two walls with one paint.
@@ -67,7 +67,7 @@ def smoothness_toll(count: int, pairs: Array, rewards: Array) -> Array:
     return -np.bincount(pairs.ravel(), rewards.repeat(2), count) / 2
 
 
-def line_labelling(grids: Grids, maps: Maps, folds: Array) -> tuple[Array, Array, Array]:
+def line_labelling(grids: Grids, maps: CompleteEvidence, folds: Array) -> tuple[Array, Array, Array]:
     """Cells of two grids on either side of a shared ray, whether their fold is concave, and its reward.
 
     The two planes can meet there in only one way; the reward grows with the evidence for that way.
@@ -88,7 +88,7 @@ def line_labelling(grids: Grids, maps: Maps, folds: Array) -> tuple[Array, Array
     return pairs, concave > 0.5, (1 - np.exp(-_BETA * means)) * (means > _FAINTEST) * areas_of(grids)[pairs].min(1)
 
 
-def _fold_evidence(maps: Maps, folds: Array, pixels: Array, axis: int) -> Array:
+def _fold_evidence(maps: CompleteEvidence, folds: Array, pixels: Array, axis: int) -> Array:
     """(n, 2): convex and concave evidence for an edge that runs toward the axis's vanishing point."""
     across = np.cross(maps.axes[axis], maps.directions.reshape(-1, 3)[pixels] @ maps.axes)
     nearest = np.rint(np.arctan2(across[:, 1], across[:, 0]) / np.pi * ORIENTATIONS).astype(int)

@@ -9,7 +9,7 @@ import shapely
 from sceneparse.cells.pencils import angles_around
 from sceneparse.core.geometry import Array, clipped, project, unit
 from sceneparse.core.raster import frame_of
-from sceneparse.evidence.maps import Maps
+from sceneparse.evidence.complete import CompleteEvidence
 
 _FAR = 1e4  # in plane distances: where a cell that reaches the vanishing line is cut off
 _NEAR = 1e-3
@@ -35,7 +35,7 @@ class Grids:
         return np.bincount(self.index.ravel(), np.moveaxis(maps, -1, 0).ravel(), len(self))
 
 
-def make_grids(maps: Maps, pencils: list[Array]) -> Grids:
+def make_grids(maps: CompleteEvidence, pencils: list[Array]) -> Grids:
     """Every cell that holds a pixel centre of the maps."""
     directions = np.where(maps.directions == 0, 1e-12, maps.directions)
     wedges = np.stack([np.searchsorted(p[1:-1], angles_around(directions, a)) for a, p in enumerate(pencils)])
@@ -62,7 +62,7 @@ def make_grids(maps: Maps, pencils: list[Array]) -> Grids:
     return Grids(polygons, np.array(axes), cells, wedges)
 
 
-def _in_photo(corners: Array, maps: Maps) -> Array:
+def _in_photo(corners: Array, maps: CompleteEvidence) -> Array:
     ahead = (corners[..., 2] > _NEAR).all(1)
     polygons = np.empty(len(corners), object)
     polygons[ahead] = shapely.polygons(project(maps.K, corners[ahead]))

@@ -10,7 +10,7 @@ from sceneparse.core.model import Model
 from sceneparse.core.records import Evidence
 from sceneparse.evidence.custom import typical_intrinsics
 from sceneparse.evidence.depth_edges import ORIENTATIONS
-from sceneparse.evidence.primitives.transfer import FOLDS, NORMALS, clutter_features, ready_bank, transfer
+from sceneparse.papers.primitives.transfer import FOLDS, NORMALS, clutter_features, ready_bank, transfer
 from sceneparse.photo import Photo
 
 PASTED_PIXELS = 160 * 120

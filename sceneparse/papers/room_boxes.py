@@ -11,8 +11,8 @@ import numpy as np
 
 from sceneparse.core.geometry import Array, Size, resized, resized_labels, scaling, size_with_area, transformed
 from sceneparse.core.records import CEILING, FLOOR, OBJECT, WALL
+from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.evidence.lines import Lines
-from sceneparse.evidence.maps import Maps
 
 FEATURES = ("role", "floor under clutter", "wall behind clutter", "normal", "bare normal", "lines", "bare lines")
 _CANDIDATES, _KEPT = 256, 10
@@ -43,7 +43,7 @@ def _faces(directions: Array, boxes: Array) -> Array:
     return np.where((x >= y) & (x >= z), faces[..., 0], np.where(y >= z, faces[..., 1], faces[..., 2]))
 
 
-def box_features(maps: Maps, lines: Lines, orientations: Array) -> tuple[Array, Array]:
+def box_features(maps: CompleteEvidence, lines: Lines, orientations: Array) -> tuple[Array, Array]:
     """Each box's face for every pixel of a small map, and its `FEATURES`."""
     size = size_with_area(maps.size, _SAMPLED * maps.depth.size)
     faces = _faces(resized(maps.directions, size), _boxes())
@@ -64,7 +64,7 @@ def box_features(maps: Maps, lines: Lines, orientations: Array) -> tuple[Array, 
     return faces, chosen @ np.stack(agreement, -1, dtype=np.float32).reshape(-1, len(FEATURES)) / faces[0].size
 
 
-def room_orientations(maps: Maps, lines: Lines, orientations: Array, ranker: Array) -> Array:
+def room_orientations(maps: CompleteEvidence, lines: Lines, orientations: Array, ranker: Array) -> Array:
     """(height, width, 3): how often each axis is the normal among the best boxes, by 1/rank, off clutter."""
     best = np.argsort(-(box_features(maps, lines, orientations)[1] @ ranker), kind="stable")[:_KEPT]
     votes = 1 / np.arange(1, _KEPT + 1, dtype=np.float32)

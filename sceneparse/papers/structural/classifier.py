@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
+from sceneparse.core.checked_arrays import Layout
 from sceneparse.core.geometry import Array
-from sceneparse.core.part import Layout
 
 LABELS = ("connected", "coplanar")
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from sceneparse.core.geometry import Array, Size, resized
-from sceneparse.evidence.primitives.hog import WINDOW, pyramid, windows
+from sceneparse.papers.primitives.hog import WINDOW, pyramid, windows
 
 DETAIL = 2  # template pixels to a cell
 SIDE = WINDOW * DETAIL

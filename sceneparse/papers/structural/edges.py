@@ -15,9 +15,9 @@ from sceneparse.core.model import Model
 from sceneparse.core.records import OCCLUDING, Evidence
 from sceneparse.core.settings import Settings
 from sceneparse.evidence.network import HEAD
-from sceneparse.evidence.structural.classifier import layout_of, predict
-from sceneparse.evidence.structural.network_features import network_features, network_maps
-from sceneparse.evidence.structural.superpixels import ROWS, Superpixels, find_superpixels, pair_features
+from sceneparse.papers.structural.classifier import layout_of, predict
+from sceneparse.papers.structural.network_features import network_features, network_maps
+from sceneparse.papers.structural.superpixels import ROWS, Superpixels, find_superpixels, texture_features
 from sceneparse.photo import ImageInput, read_photo
 
 TEXTURE_ONLY, WITH_MAPS = "edges", "network-edges"  # the two classifiers, as parts of a model
@@ -112,7 +112,7 @@ def _classified(image: Array, model: Model, maps: Evidence | None = None) -> tup
     superpixels = find_superpixels(image, maps)
     if not len(superpixels.pairs):
         return superpixels, np.zeros((0, 2))
-    features, rows = pair_features(superpixels)
+    features, rows = texture_features(superpixels)
     if maps is not None:
         features, rows = np.hstack([features, network_features(superpixels, maps)]), np.zeros_like(rows)
     arrays, bands = (model.arrays(TEXTURE_ONLY), ROWS) if maps is None else (model.arrays(WITH_MAPS), 1)

@@ -1,0 +1,1 @@
+"""What only the two papers' own pipelines use: primitives, grid cells, room boxes and structural edges."""
