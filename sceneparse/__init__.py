@@ -42,8 +42,8 @@ if TYPE_CHECKING:
     from sceneparse.pipeline import decode, parse
     from sceneparse.placing.parsing import parse_room
     from sceneparse.room.records import Box, Face, Opening, SceneObject, Wall
-    from sceneparse.scan import Scan, ScanSurface
-    from sceneparse.scene import Room, Scene, load
+    from sceneparse.scan import Scan, ScanSurface, load
+    from sceneparse.scene import Room, Scene
     from sceneparse.solver.program import Constraint
     from sceneparse.solver.solving import solve
 
@@ -58,8 +58,8 @@ _HOMES = {
     "pipeline": ("decode", "parse"),
     "placing.parsing": ("parse_room",),
     "room.records": ("Box", "Face", "Opening", "SceneObject", "Wall"),
-    "scan": ("Scan", "ScanSurface"),
-    "scene": ("Room", "Scene", "load"),
+    "scan": ("Scan", "ScanSurface", "load"),
+    "scene": ("Room", "Scene"),
     "solver.program": ("Constraint",),
     "solver.solving": ("solve",),
 }

@@ -21,10 +21,11 @@ from sceneparse.core.geometry import (
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role, Surface
 from sceneparse.export.gltf import material
-from sceneparse.export.mesh import add_node, facing_camera, skin, to_mesh, triangulated
+from sceneparse.export.mesh import add_node, facing_camera, in_room, skin, to_mesh, triangulated
 from sceneparse.export.textures import filled_in
 from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.polygons import areal, filled
+from sceneparse.room.reading import Reading
 from sceneparse.room.records import Box, Face
 
 _TEXTURE_SIDE = 1024
@@ -34,13 +35,8 @@ _THINNEST = 0.02  # metres
 
 def complete_mesh(room: PhotoInterior, photo: Array | None) -> trimesh.Scene:
     """Each face replaces the surfaces that lie on it. Those that a face would hide are painted on it instead."""
-    parsed, reading = room.parsed, room.reading
+    parsed, flat = room.parsed, flat_surfaces(room.reading)
     doorways = shapely.union_all([shapely.Polygon(), *(o.polygon for o in room.openings if o.kind == "doorway")])
-    owners, sunk = reading.survey.points.surfaces, reading.shell.nearness > 0.985
-    for found in reading.openings:
-        sunk[found.rows] &= found.opening.kind != "doorway"
-    shares = np.bincount(owners, sunk) / np.bincount(owners).clip(1)
-    flat = {number for face in room.faces for number in face.surfaces} | set(np.flatnonzero(shares > 0.6).tolist())
     standing = [surface for surface in room.surfaces if surface.id not in flat and surface.role != Role.MARGIN]
     scene = to_mesh(parsed, photo, standing)
     # What shows through a doorway stays, even if its surface also runs along a face.
@@ -55,6 +51,16 @@ def complete_mesh(room: PhotoInterior, photo: Array | None) -> trimesh.Scene:
         if surface.object is not None:
             _add_back(scene, surface, room.objects[surface.object].box, parsed, photo)
     return scene
+
+
+def flat_surfaces(reading: Reading, through_doorways: bool = True) -> set[int]:
+    """Those that lie on a face or behind one. What shows `through_doorways` is not counted as behind."""
+    owners, sunk = reading.survey.points.surfaces, reading.shell.nearness > 0.985
+    for found in reading.openings if through_doorways else ():
+        sunk[found.rows] &= found.opening.kind != "doorway"
+    shares = np.bincount(owners, sunk) / np.bincount(owners).clip(1)
+    on_faces = {number for face in reading.shell.faces for number in face.surfaces}
+    return on_faces | set(np.flatnonzero(shares > 0.6).tolist())
 
 
 def _add_face(
@@ -85,7 +91,7 @@ def _add_face(
         places = low + (np.indices(size).T + 0.5) / size * span
         texture = _texture(places[::-1] @ axes - plane.offset * plane.normal, region, parsed, photo, flat)
     uv = (points @ axes.T - low) / span
-    add_node(scene, name, parsed, points, facing_camera(points, found[1])[0], uv, material(name, texture))
+    add_node(scene, name, in_room(parsed, points), facing_camera(points, found[1])[0], uv, material(name, texture))
 
 
 def _texture(points: Array, region: shapely.Geometry, parsed: Parsed, photo: Array, flat: set[int]) -> Array:
@@ -116,15 +122,24 @@ def _texture(points: Array, region: shapely.Geometry, parsed: Parsed, photo: Arr
 
 
 def _add_back(scene: trimesh.Scene, surface: Surface, box: Box, parsed: Parsed, photo: Array | None) -> None:
-    """Sweeps a surface along its rays to the far side of its object's box, so the camera sees nothing new."""
     pixels, points, triangles = skin(parsed, surface)
-    if not len(triangles):
-        return
-    pose = parsed.camera.pose
-    eye, steps = box.axes @ (pose[:3, 3] - box.centre), points @ pose[:3, :3].T @ box.axes.T
-    steps = np.where(np.abs(steps) < 1e-9, 1e-9, steps)
-    leaves = ((np.sign(steps) * box.size / 2 - eye) / steps).min(1)
-    back = points * np.maximum(leaves, 1 + _THINNEST / np.linalg.norm(points, axis=1))[:, None]
+    if len(triangles):
+        colour = np.full(3, 200.0)
+        if photo is not None:
+            colour = np.median(sampled(photo, transformed(scaling(parsed.size, size_of(photo)), pixels)), 0)
+        add_back(
+            scene, f"{surface.id}_back", in_room(parsed, points), triangles, parsed.camera.pose[:3, 3], box, colour
+        )
+
+
+def add_back(
+    scene: trimesh.Scene, name: str, points: Array, triangles: Array, eyes: Array, box: Box, colour: Array
+) -> None:
+    """Sweeps a surface along its rays to the far side of its object's box, so the camera sees nothing new."""
+    rays = points - eyes
+    steps = np.where(np.abs(rays @ box.axes.T) < 1e-9, 1e-9, rays @ box.axes.T)
+    leaves = ((np.sign(steps) * box.size / 2 - (eyes - box.centre) @ box.axes.T) / steps).min(1)
+    back = eyes + rays * np.maximum(leaves, 1 + _THINNEST / np.linalg.norm(rays, axis=1))[:, None]
     edges = np.stack([triangles, np.roll(triangles, -1, 1)], -1).reshape(-1, 2)
     count = len(points)
     a, b = edges[~np.isin(edges @ (count, 1), edges @ (1, count))].T
@@ -138,22 +153,10 @@ def _add_back(scene: trimesh.Scene, surface: Surface, box: Box, parsed: Parsed, 
     corners = np.vstack([points, back])[closed]
 
     # An unlit material shows no form, so each triangle takes a shade from a strip of its surface's colour.
-    colour = (
-        np.full(3, 200.0)
-        if photo is None
-        else np.median(sampled(photo, transformed(scaling(parsed.size, size_of(photo)), pixels)), 0)
-    )
     strip = (np.linspace(0.6, 1, 16)[None, :, None] * colour).astype(np.uint8).repeat(2, 0)
     normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    light = 0.5 + 0.45 * dot(normals, unit(np.array([0.3, 1, 0.4]) @ pose[:3, :3]))
+    light = 0.5 + 0.45 * dot(normals, unit(np.array([0.3, 1, 0.4])))
     uv = np.column_stack([light.repeat(3), np.full(3 * len(light), 0.5)])
-    name = f"{surface.id}_back"
     add_node(
-        scene,
-        name,
-        parsed,
-        corners.reshape(-1, 3),
-        np.arange(3 * len(light)).reshape(-1, 3),
-        uv,
-        material(name, strip),
+        scene, name, corners.reshape(-1, 3), np.arange(3 * len(light)).reshape(-1, 3), uv, material(name, strip)
     )

@@ -25,8 +25,13 @@ def to_mesh(parsed: Parsed, texture: Array | None, surfaces: Iterable[Surface]) 
     for surface in surfaces:
         pixels, points, triangles = skin(parsed, surface)
         uv = np.abs((pixels + 0.5) / parsed.size - (0, 1))
-        add_node(scene, f"{surface.id}_{surface.role}", parsed, points, triangles, uv, photo)
+        add_node(scene, f"{surface.id}_{surface.role}", in_room(parsed, points), triangles, uv, photo)
     return scene
+
+
+def in_room(parsed: Parsed, points: Array) -> Array:
+    """Points of the camera frame."""
+    return trimesh.transform_points(points, parsed.camera.pose)
 
 
 def skin(parsed: Parsed, surface: Surface) -> tuple[Array, Array, Array]:
@@ -47,15 +52,9 @@ def facing_camera(points: Array, triangles: Array) -> tuple[Array, Array]:
     return np.where(cosines[:, None] > 0, triangles, triangles[:, ::-1]), np.abs(cosines)
 
 
-def add_node(
-    scene: trimesh.Scene, name: str, parsed: Parsed, points: Array, triangles: Array, uv: Array, look: Material
-) -> None:
-    """Adds points of the camera frame to a scene in the room frame."""
+def add_node(scene: trimesh.Scene, name: str, points: Array, triangles: Array, uv: Array, look: Material) -> None:
     if len(triangles):
-        visual = trimesh.visual.TextureVisuals(uv, look)
-        mesh = trimesh.Trimesh(
-            trimesh.transform_points(points, parsed.camera.pose), triangles, visual=visual, process=False
-        )
+        mesh = trimesh.Trimesh(points, triangles, visual=trimesh.visual.TextureVisuals(uv, look), process=False)
         mesh.remove_unreferenced_vertices()
         scene.add_geometry(mesh, node_name=name, geom_name=name)
 

@@ -28,7 +28,7 @@ def packed_maps(confidence: Array, evidence: Evidence) -> dict[str, Any]:
         raise SceneFileError(
             f"a scene file holds at most {MAX_VALUES:,} values of evidence; use a narrower embedding"
         )
-    return {"confidence": _packed(confidence), "evidence": {name: _packed(array) for name, array in maps.items()}}
+    return {"confidence": packed(confidence), "evidence": {name: packed(array) for name, array in maps.items()}}
 
 
 def unpacked_maps(confidence: dict[str, Any], evidence: dict[str, Any]) -> tuple[Array, Evidence]:
@@ -42,7 +42,7 @@ def unpacked_maps(confidence: dict[str, Any], evidence: dict[str, Any]) -> tuple
     return maps.pop("confidence"), Evidence(**maps)
 
 
-def _packed(array: Array) -> dict[str, Any]:
+def packed(array: Array) -> dict[str, Any]:
     """In the narrowest type that loses nothing."""
     for dtype in _DTYPES:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -59,7 +59,7 @@ def _packed(array: Array) -> dict[str, Any]:
     return {"shape": array.shape, "dtype": dtype, "filter": _FILTER, "data": data}
 
 
-def _unfiltered(data: bytes, dtype: str, shape: list[int]) -> Array:
+def _unfiltered(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
     planes = np.frombuffer(data, np.uint8).reshape(-1, *shape[:2])
     words = planes.transpose(1, 2, 0).copy().view(f"<u{np.dtype(dtype).itemsize}")
     return np.cumsum(words, axis=0, out=words).view(dtype)
@@ -78,17 +78,23 @@ def _count(name: str, entry: dict[str, Any]) -> int:
     return math.prod(shape)
 
 
-def _unpacked(name: str, entry: dict[str, Any]) -> Array:
+def unpacked_array(name: str, entry: dict[str, Any], shape: tuple[int, ...]) -> Array:
+    """One that `packed` wrote, as float32. The caller has checked that `shape` is not too large."""
+    if tuple(entry["shape"]) != shape:
+        raise ValueError(f"its {name} map has the wrong shape")
     if entry["dtype"] not in _DTYPES or entry.get("filter") not in (None, _FILTER):
         raise ValueError(f"its {name} map is of an unknown type")
-    length, stream = math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize, zlib.decompressobj()
+    length, stream = math.prod(shape) * np.dtype(entry["dtype"]).itemsize, zlib.decompressobj()
     data = stream.decompress(base64.b64decode(entry["data"], validate=True), length + 1)
     if len(data) != length or not stream.eof:
         raise ValueError(f"its {name} map does not fill its shape")
-    dtype, shape = entry["dtype"], entry["shape"]
-    array = _widened(
-        _unfiltered(data, dtype, shape) if entry.get("filter") else np.frombuffer(data, dtype)
-    ).reshape(shape)
+    dtype = entry["dtype"]
+    stored = _unfiltered(data, dtype, shape) if entry.get("filter") else np.frombuffer(data, dtype)
+    return _widened(stored).reshape(shape)
+
+
+def _unpacked(name: str, entry: dict[str, Any]) -> Array:
+    array = unpacked_array(name, entry, tuple(entry["shape"]))
     least, most = _RANGES.get(name, _PROBABILITY)
     sound = np.isfinite(array).all() and least <= array.min() and array.max() <= most
     if not sound or (name == "normals" and dot(array, array).max() > 1.05):

@@ -1,5 +1,6 @@
 """Coloured, labelled points in the room frame."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,13 @@ def to_point_cloud(room: PhotoInterior, size: Size, photo: Array | None) -> trim
     points = (dense.ray_map(parsed, size) * dense.depth_map(parsed, labels)[..., None])[solid]
     palette = np.array([ImageColor.getrgb(tint) for tint in tints(parsed)], np.uint8)
     colours = palette[labels] if photo is None else resized(photo, size)
-    cloud = LabelledCloud(trimesh.transform_points(points, parsed.camera.pose), colours[solid])
-    objects = np.array([-1 if surface.object is None else surface.object for surface in room.surfaces], np.int32)
-    cloud.vertex_attributes = {"surface": labels[solid], "object": objects[labels[solid]]}
+    places = trimesh.transform_points(points, parsed.camera.pose)
+    return labelled_cloud(places, colours[solid], labels[solid], room.reading.owners)
+
+
+def labelled_cloud(places: Array, colours: Array, surfaces: Array, owners: Mapping[int, int]) -> LabelledCloud:
+    """`owners` has the object of each surface that is part of one."""
+    objects = np.array([owners.get(number, -1) for number in range(surfaces.max(initial=0) + 1)], np.int32)
+    cloud = LabelledCloud(places, colours)
+    cloud.vertex_attributes = {"surface": surfaces.astype(np.int32), "object": objects[surfaces]}
     return cloud

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from sceneparse.photo.pixel_limit import MAX_PIXELS
 
 FORMAT, VERSION = "sceneparse-scene", 2
 MAX_BYTES = 2**28
-_MAX_SURFACES, _MAX_BORDERS = 2**10, 2**13  # each export of these takes seconds; a parse has tens of surfaces
+MAX_SURFACES, _MAX_BORDERS = 2**10, 2**13  # each export of these takes seconds; a parse has tens of surfaces
 _LARGEST = 1e12  # so that a product of three numbers still fits single precision
+Readers = dict[str, tuple[int, Callable[[dict[str, Any]], Any]]]  # by format: its newest version, and its reader
 
 
 def to_json(parsed: Parsed) -> str:
@@ -29,17 +31,11 @@ def to_json(parsed: Parsed) -> str:
         rings = [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(surface.polygon)]
         return vars(surface) | {"polygon": rings, "normal": surface.normal.tolist()}
 
-    lens = parsed.camera.distortion
     document = {
         "format": FORMAT,
         "version": VERSION,
         "size": parsed.size,
-        "camera": {
-            "K": parsed.camera.K.tolist(),
-            "pose": parsed.camera.pose.tolist(),
-            "source": parsed.camera.source,
-            "distortion": lens and {"model": lens.model, "coefficients": lens.coefficients},
-        },
+        "camera": camera_entry(parsed.camera),
         "reliability": parsed.reliability,
         "doubts": parsed.doubts,
         "scale_error": parsed.scale_error,
@@ -54,21 +50,41 @@ def to_json(parsed: Parsed) -> str:
         ],
         **packed_maps(parsed.confidence, parsed.evidence),
     }
-    return json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n"
+    return text_of(document)
 
 
-def from_json(data: bytes, name: str) -> Parsed:
+def text_of(document: dict[str, Any]) -> str:
+    text = json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n"
+    if len(text) > MAX_BYTES:
+        raise SceneFileError(f"the file would be over {MAX_BYTES >> 20} MB, and could not be loaded again")
+    return text
+
+
+def camera_entry(camera: Camera) -> dict[str, Any]:
+    lens = camera.distortion
+    return {
+        "K": camera.K.tolist(),
+        "pose": camera.pose.tolist(),
+        "source": camera.source,
+        "distortion": lens and {"model": lens.model, "coefficients": lens.coefficients},
+    }
+
+
+def from_json(data: bytes, name: str, readers: Readers | None = None) -> Any:
+    """A parse, or whatever the reader of the file's format makes of it."""
+    readers = readers or READERS
     if len(data) > MAX_BYTES:
         raise SceneFileError(f"{name} is not a sceneparse scene: those are at most {MAX_BYTES >> 20} MB")
     try:
         document = json.loads(data)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
+        if not isinstance(document, dict) or str(document.get("format")) not in readers:
             raise SceneFileError(f"{name} is not a sceneparse scene")
-        if document["version"] > VERSION:
+        newest, read = readers[document["format"]]
+        if document["version"] > newest:
             raise SceneFileError(
                 f"{name} is from a newer sceneparse (format {document['version']}); upgrade to open it"
             )
-        return _read(document)
+        return read(document)
     except SceneFileError:
         raise
     except Exception as error:  # any value may be of any type, and each library objects in its own way
@@ -77,24 +93,15 @@ def from_json(data: bytes, name: str) -> Parsed:
 
 
 def _read(document: dict[str, Any]) -> Parsed:
-    width, height = map(int, _numbers(document["size"], (2,)))
-    _require(min(width, height) > 0 and width * height <= MAX_PIXELS, "its size is impossible")
-    stated = document["camera"]
-    lens = stated.get("distortion")
-    distortion = None if lens is None else Distortion(tuple(_numbers(lens["coefficients"], (-1,))), lens["model"])
-    camera = Camera(_numbers(stated["K"], (3, 3)), _numbers(stated["pose"], (4, 4)), stated["source"], distortion)
-    (fx, _, _), (zero, fy, _), last = camera.K
-    _require(min(fx, fy) > 1e-3 and [zero, *last] == [0, 0, 0, 1], "its intrinsics are impossible")
-    rigid = np.allclose(camera.axes @ camera.axes.T, np.eye(3), atol=1e-4) and np.linalg.det(camera.axes) > 0
-    _require(rigid and camera.pose[3].tolist() == [0, 0, 0, 1], "its pose is not a rotation")
-    _require(camera.height > 0, "its camera is under the floor")
-    _require(camera.source in ("given", "exif", "estimated", "shared"), "its camera has an unknown source")
+    width, height = map(int, numbers(document["size"], (2,)))
+    require(min(width, height) > 0 and width * height <= MAX_PIXELS, "its size is impossible")
+    camera = camera_of(document["camera"])
 
-    _require(len(document["surfaces"]) <= _MAX_SURFACES, f"it has more than {_MAX_SURFACES} surfaces")
-    _require(len(document["borders"]) <= _MAX_BORDERS, f"it has more than {_MAX_BORDERS} borders")
-    surfaces = tuple(_surface(number, entry) for number, entry in enumerate(document["surfaces"]))
+    require(len(document["surfaces"]) <= MAX_SURFACES, f"it has more than {MAX_SURFACES} surfaces")
+    require(len(document["borders"]) <= _MAX_BORDERS, f"it has more than {_MAX_BORDERS} borders")
+    surfaces = tuple(_surface(index, entry) for index, entry in enumerate(document["surfaces"]))
     polygons, frame = [surface.polygon for surface in surfaces], frame_of((width, height))
-    _require(
+    require(
         math.isclose(shapely.area(polygons).sum(), frame.area, rel_tol=1e-6)
         and shapely.union_all(polygons).symmetric_difference(frame).area < 1e-6 * frame.area,
         "its surfaces do not tile it",
@@ -104,19 +111,17 @@ def _read(document: dict[str, Any]) -> Parsed:
     reach = frame.buffer(1)
     for entry in document["borders"]:
         (a, b), kind, front = entry["between"], Kind(entry["kind"]), entry["front"]
-        _require(type(a) is type(b) is int and 0 <= a < b < len(surfaces), "a border names no pair of surfaces")
-        _require(
+        require(type(a) is type(b) is int and 0 <= a < b < len(surfaces), "a border names no pair of surfaces")
+        require(
             type(front) is int and front in (a, b) if kind == Kind.OCCLUDING else front is None,
             "a border's front is wrong",
         )
-        line = shapely.LineString(_numbers(entry["line"], (-1, 2)))
-        _require(line.length > 0 and reach.covers(line), "a border lies outside the photo")
-        borders.setdefault((a, b), []).append(Border(kind, front, line, _share(entry["confidence"])))
+        line = shapely.LineString(numbers(entry["line"], (-1, 2)))
+        require(line.length > 0 and reach.covers(line), "a border lies outside the photo")
+        borders.setdefault((a, b), []).append(Border(kind, front, line, share(entry["confidence"])))
 
     confidence, evidence = unpacked_maps(document["confidence"], document["evidence"])
     found = document["solution"]
-    doubts = document.get("doubts", [])
-    _require(type(doubts) is list and all(type(doubt) is str for doubt in doubts), "its doubts are not sentences")
     parsed = Parsed(
         (width, height),
         camera,
@@ -124,22 +129,48 @@ def _read(document: dict[str, Any]) -> Parsed:
         {pair: tuple(shared) for pair, shared in borders.items()},
         evidence,
         confidence,
-        _share(document["reliability"]),
-        Solution(_number(found["objective"]), _number(found["bound"]), bool(found["optimal"])),
-        tuple(doubts),
-        _share(document.get("scale_error", UNCHECKED_SCALE_ERROR)),
-        _number(document.get("rescaling", 1)),
+        share(document["reliability"]),
+        Solution(number(found["objective"]), number(found["bound"]), bool(found["optimal"])),
+        sentences(document.get("doubts", [])),
+        share(document.get("scale_error", UNCHECKED_SCALE_ERROR)),
+        number(document.get("rescaling", 1)),
         room_weights(document.get("room_weights")),
     )
-    _require(1e-6 < parsed.rescaling < 1e6, "its rescaling is impossible")
+    require(1e-6 < parsed.rescaling < 1e6, "its rescaling is impossible")
     _check_facing(parsed)
     return parsed
+
+
+READERS: Readers = {FORMAT: (VERSION, _read)}
+
+
+def camera_of(stated: dict[str, Any]) -> Camera:
+    lens = stated.get("distortion")
+    distortion = None if lens is None else Distortion(tuple(numbers(lens["coefficients"], (-1,))), lens["model"])
+    camera = Camera(numbers(stated["K"], (3, 3)), rigid_pose(stated["pose"]), stated["source"], distortion)
+    (fx, _, _), (zero, fy, _), last = camera.K
+    require(min(fx, fy) > 1e-3 and [zero, *last] == [0, 0, 0, 1], "its intrinsics are impossible")
+    require(camera.height > 0, "its camera is under the floor")
+    require(camera.source in ("given", "exif", "estimated", "shared"), "its camera has an unknown source")
+    return camera
+
+
+def rigid_pose(values: Any) -> Array:
+    pose = numbers(values, (4, 4))
+    rigid = np.abs(pose[:3, :3] @ pose[:3, :3].T - np.eye(3)).max() < 1e-4 and np.linalg.det(pose[:3, :3]) > 0
+    require(rigid and pose[3].tolist() == [0, 0, 0, 1], "its pose is not a rotation")
+    return pose
+
+
+def sentences(doubts: Any) -> tuple[str, ...]:
+    require(type(doubts) is list and all(type(doubt) is str for doubt in doubts), "its doubts are not sentences")
+    return tuple(doubts)
 
 
 def room_weights(stored: dict[str, Any] | None) -> dict[str, Array] | None:
     if stored is None:
         return None
-    return {name: _numbers(stored[name], array.shape) for name, array in Model.open().arrays("room").items()}
+    return {name: numbers(stored[name], array.shape) for name, array in Model.open().arrays("room").items()}
 
 
 def _check_facing(parsed: Parsed) -> None:
@@ -147,51 +178,51 @@ def _check_facing(parsed: Parsed) -> None:
     for surface in parsed.surfaces:
         if surface.role != Role.MARGIN and (surface.planar or parsed.evidence.depth is None):
             rays = parsed.camera.rays(shapely.get_coordinates(surface.polygon.exterior))
-            _require((rays @ surface.normal < 0).all(), f"surface {surface.id} faces away from the camera")
+            require((rays @ surface.normal < 0).all(), f"surface {surface.id} faces away from the camera")
     normals = parsed.evidence.normals
     away = dot(normals, ray_map(parsed, size_of(normals))) > 0
-    _require(away.mean() < 0.9, "its normals map faces away from the camera")
+    require(away.mean() < 0.9, "its normals map faces away from the camera")
 
 
-def _surface(number: int, entry: dict[str, Any]) -> Surface:
-    shell, *holes = (_numbers(ring, (-1, 2)) for ring in entry["polygon"])
+def _surface(index: int, entry: dict[str, Any]) -> Surface:
+    shell, *holes = (numbers(ring, (-1, 2)) for ring in entry["polygon"])
     surface = Surface(
-        id=number,
+        id=index,
         polygon=shapely.Polygon(shell, holes),
-        normal=_numbers(entry["normal"], (3,)),
+        normal=numbers(entry["normal"], (3,)),
         planar=bool(entry["planar"]),
         plane=int(entry["plane"]),
         role=Role(entry["role"]),
         facing=Facing(entry["facing"]),
-        residual=None if entry["residual"] is None else _number(entry["residual"]),
-        offset=_number(entry["offset"]),
-        area=_number(entry["area"]),
-        confidence=_share(entry["confidence"]),
-        measured=_share(entry["measured"]),
+        residual=None if entry["residual"] is None else number(entry["residual"]),
+        offset=number(entry["offset"]),
+        area=number(entry["area"]),
+        confidence=share(entry["confidence"]),
+        measured=share(entry["measured"]),
     )
-    sound = entry["id"] == number and surface.polygon.is_valid and surface.polygon.area > 0
+    sound = entry["id"] == index and surface.polygon.is_valid and surface.polygon.area > 0
     sound = sound and (surface.offset > 1 / _LARGEST or surface.role == Role.MARGIN)
     sound = sound and min(surface.area, surface.residual or 0) >= 0
-    _require(sound and abs(np.linalg.norm(surface.normal) - 1) < 1e-3, f"surface {number} is impossible")
+    require(sound and abs(np.linalg.norm(surface.normal) - 1) < 1e-3, f"surface {index} is impossible")
     return surface
 
 
-def _require(holds: object, otherwise: str) -> None:
+def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise ValueError(otherwise)
 
 
-def _numbers(values: Any, shape: tuple[int, ...]) -> Array:
+def numbers(values: Any, shape: tuple[int, ...]) -> Array:
     array = np.array(values, float).reshape(shape)
-    _require((np.abs(array) < _LARGEST).all(), "a number is out of range")
+    require((np.abs(array) < _LARGEST).all(), "a number is out of range")
     return array
 
 
-def _number(value: Any) -> float:
-    return float(_numbers(value, ()))
+def number(value: Any) -> float:
+    return float(numbers(value, ()))
 
 
-def _share(value: Any) -> float:
-    number = _number(value)
-    _require(-1e-3 <= number <= 1 + 1e-3, f"{number:g} is not between 0 and 1")
-    return number
+def share(value: Any) -> float:
+    found = number(value)
+    require(-1e-3 <= found <= 1 + 1e-3, f"{found:g} is not between 0 and 1")
+    return found

@@ -1,6 +1,7 @@
 """Colours and places that the overlay and the graph share. Kinds differ in shape as well as colour."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import shapely
 
@@ -13,18 +14,22 @@ INKS = {Kind.CONVEX: "#D55E00", Kind.CONCAVE: "#0072B2", Kind.OCCLUDING: "#1A1A1
 
 
 def tints(parsed: Parsed) -> list[str]:
+    return list(tints_by_id(parsed.surfaces, parsed.borders).values())
+
+
+def tints_by_id(surfaces: Iterable[Surface], edges: Iterable[tuple[int, int]]) -> dict[int, str]:
     """A colour for each surface: the same for one object or one plane, and unlike its neighbours'."""
-    groups = [("plane", s.plane) if s.object is None else ("object", s.object) for s in parsed.surfaces]
+    groups = {s.id: ("plane", s.plane) if s.object is None else ("object", s.object) for s in surfaces}
     neighbours = defaultdict(set)
-    for a, b in parsed.borders:
+    for a, b in edges:
         neighbours[groups[a]].add(groups[b])
         neighbours[groups[b]].add(groups[a])
     chosen: dict[tuple[str, int], str] = {}
-    for group in groups:
+    for group in groups.values():
         if group not in chosen:
             beside, anywhere = Counter(chosen.get(n) for n in neighbours[group]), Counter(chosen.values())
             chosen[group] = min(TINTS, key=lambda tint: (beside[tint], anywhere[tint]))
-    return [chosen[group] for group in groups]
+    return {number: chosen[group] for number, group in groups.items()}
 
 
 def anchor(surface: Surface) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from sceneparse.core.geometry import Array
 from sceneparse.core.records import Role
 from sceneparse.room.polygons import areal, filled, traced
 from sceneparse.room.records import SceneObject
-from sceneparse.room.survey import Survey
+from sceneparse.room.survey import SeenSurface, Survey
 
 _CELL = 0.025  # metres
 _REACH = 10.0  # further away, a pixel covers too much floor to vouch for it
@@ -28,7 +28,7 @@ def free_floor(
         stretch: from the survey's lengths to the metres of `extent` and `objects`.
     """
     eyes = np.array([view.eye[:2] for view in survey.views]) * stretch
-    floors = [floor for floor in survey.with_role(Role.FLOOR) if abs(np.median(floor.points.places[:, 2])) < 0.25]
+    floors = _floors(survey)
     ground = shapely.transform(
         shapely.union_all([shapely.Polygon(), *(s.ground for s in floors)]), lambda xy: xy * stretch
     )
@@ -38,16 +38,15 @@ def free_floor(
     corner = np.array(region.bounds[:2]) - 4 * _CELL
     columns, rows = size = (np.ceil((region.bounds[2:] - corner) / _CELL).astype(int) + 4).tolist()
     free = filled(shapely.transform(region, lambda xy: (xy - corner) / _CELL), size, size)
-    places = np.rint((_obstacles(survey, [s.id for s in floors], stretch) - corner) / _CELL).astype(int)
+    obstacles, solid = blocked_floor(survey, stretch, objects)
+    places = np.rint((obstacles - corner) / _CELL).astype(int)
     places = places[((places >= 0) & (places < size)).all(1)]
     free[places[:, 1], places[:, 0]] = False
     margin = 0.05 if survey.is_measured else 0.08
     free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + 1.5 * _CELL
 
     shape = shapely.transform(traced(free, (columns, rows)), lambda xy: corner + xy * _CELL)
-    low = [o.footprint for o in objects if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM]
-    blocked = shapely.union_all(shapely.buffer([shapely.Polygon(), *low], margin, join_style="mitre"))
-    shape = areal(shape.intersection(region).difference(blocked))
+    shape = areal(shape.intersection(region).difference(solid.buffer(margin, join_style="mitre")))
     if not survey.is_measured:  # all may be nearer than it seems
         shrink, eye = 1 - _CAUTION * scale_error, eyes.mean(0)
         shape = areal(shape.intersection(shapely.transform(shape, lambda xy: eye + (xy - eye) * shrink)))
@@ -55,9 +54,17 @@ def free_floor(
     return areal(shapely.GeometryCollection(list(parts[shapely.area(parts) >= _SMALLEST])))
 
 
-def _obstacles(survey: Survey, floors: list[int], stretch: float) -> Array:
-    """The places on the plan of what is low over the floor, and of what lies on it but may not be floor."""
-    points = survey.points
+def _floors(survey: Survey) -> list[SeenSurface]:
+    return [floor for floor in survey.with_role(Role.FLOOR) if abs(np.median(floor.points.places[:, 2])) < 0.25]
+
+
+def blocked_floor(
+    survey: Survey, stretch: float, objects: Iterable[SceneObject]
+) -> tuple[Array, shapely.Geometry]:
+    """The places on the plan of what is low over the floor or may not be floor; and low objects' footprints."""
+    points, floors = survey.points, [floor.id for floor in _floors(survey)]
     places, on_floor = points.places * stretch, np.isin(points.surfaces, floors)
     raised = (places[:, 2] > 0.04) & (places[:, 2] < _HEADROOM) & (points.measured | ~on_floor)
-    return places[raised | (on_floor & (points.share("floor", "rug") < 0.6)), :2]
+    low = [o.footprint for o in objects if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM]
+    doubtful = on_floor & (points.share("floor", "rug") < 0.6)
+    return places[raised | doubtful, :2], shapely.union_all([shapely.Polygon(), *low])

@@ -28,7 +28,7 @@ from sceneparse.scan.matching import Features, features_of
 
 ROLES = tuple(Role)
 PICTURE_SIDE = 1024
-_PIXELS_A_STERADIAN, _FEWEST_PIXELS, _MOST_PIXELS = 5000, 80 * 60, 120 * 90
+_PIXELS_A_STERADIAN, _FEWEST_PIXELS, MOST_PIXELS = 5000, 80 * 60, 120 * 90
 _FEATURE_PIXELS = 400 * 300
 _FOLD_STEP = 0.03  # radians between the samples of a fold
 _CAMERA_FRAME = PlanFrame(np.eye(3), np.zeros(3), np.eye(4))
@@ -145,7 +145,7 @@ class Frame:
 def frame_of(parsed: Parsed, photo: Photo | None) -> Frame:
     shown, lens = view_of(parsed, _CAMERA_FRAME).field, parsed.camera
     steradians = shown.area / (1 + shown.area / np.pi)  # about
-    size = size_with_area(parsed.size, np.clip(_PIXELS_A_STERADIAN * steradians, _FEWEST_PIXELS, _MOST_PIXELS))
+    size = size_with_area(parsed.size, np.clip(_PIXELS_A_STERADIAN * steradians, _FEWEST_PIXELS, MOST_PIXELS))
     labels = label_map(parsed, size).clip(0, len(parsed.surfaces) - 1)
     points = sampled_points(parsed, _CAMERA_FRAME, labels)
     return Frame(

@@ -42,7 +42,7 @@ _JOIN_PIXELS = 3000
 class Fusion:
     """Attributes:
     metric: whether the poses are known to be in metres.
-    known_up: the world's up, if it is known.
+    known_axes: the room's directions in the world, if they are known, one to a row: up, or all three with up last.
     camera_height: metres, if known. It sets the scale where the poses do not.
     poses: for each photo, from its camera frame to the world.
     views: how many were added, and `next_id` is that of the next node.
@@ -52,7 +52,7 @@ class Fusion:
     """
 
     metric: bool = True
-    known_up: Array | None = None
+    known_axes: Array | None = None
     camera_height: float | None = None
     poses: list[Array | None] = field(default_factory=list)
     keyframes: list[Keyframe] = field(default_factory=list)
@@ -71,8 +71,8 @@ class Fusion:
     @property
     def up(self) -> Array:
         """The mean of the keyframes' own guesses that agree with most others."""
-        if self.known_up is not None:
-            return self.known_up
+        if self.known_axes is not None:
+            return self.known_axes[-1]
         ups = np.array([key.pose[:3, :3] @ key.frame.camera.axes[1] for key in self.keyframes])
         trust = np.array(
             [(0.05 + k.frame.reliability) * (2 if k.frame.floor_height else 1) for k in self.keyframes]

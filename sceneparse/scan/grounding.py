@@ -99,6 +99,10 @@ def _placed(pose: Array, axes: Array, origin: Array, metre: float) -> Array:
 def _room_axes(fusion: Fusion, ahead: Array) -> Array:
     """Those to which most of the planes are square."""
     up, normals, weights = fusion.up, [], []
+    if fusion.known_axes is not None and len(fusion.known_axes) == 3:
+        level = np.vstack([fusion.known_axes[:2], -fusion.known_axes[:2]])
+        v = level[(level @ ahead).argmax()]
+        return np.array([np.cross(v, up), v, up])
     for key in fusion.keyframes:
         frame = key.frame
         shell = frame.roles != ROLES.index(Role.OBJECT)
@@ -116,7 +120,7 @@ def _room_axes(fusion: Fusion, ahead: Array) -> Array:
         own = directions @ axes.T
         square = np.abs(own).max(1) > least
         # The present axes hold what the planes leave open, as one floor leaves the heading.
-        holds = 1e-3 * (trust.sum() + 1e-3) * np.array([1, 1, 1 if fusion.known_up is None else 1e9])
+        holds = 1e-3 * (trust.sum() + 1e-3) * np.array([1, 1, 1 if fusion.known_axes is None else 1e9])
         targets, sources = np.vstack([own[square].round(), np.eye(3)]), np.vstack([own[square], np.eye(3)])
         axes = Rotation.align_vectors(targets, sources, np.append(trust[square], holds))[0].as_matrix() @ axes
     return axes

@@ -5,21 +5,32 @@ from __future__ import annotations  # so that `help` shows short names for the t
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sceneparse.core.errors import InputError
+from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array, unit
+from sceneparse.core.records import Kind
 from sceneparse.core.settings import positive
-from sceneparse.room.interior import Interior
+from sceneparse.export.graphml import to_graphml
+from sceneparse.export.occupancy import occupancy_files
+from sceneparse.export.style import tints_by_id
 from sceneparse.room.records import SceneObject
+from sceneparse.scan import scan_file
 from sceneparse.scan.fusion import Fusion
 from sceneparse.scan.records import ById, ScanSurface
-from sceneparse.scan.snapshot import Snapshot
+from sceneparse.scan.snapshot import ScanInterior, Snapshot
 from sceneparse.scene import Room, Scene
+
+if TYPE_CHECKING:
+    import trimesh
+
+    from sceneparse.export.rendering import Diagram
 
 _DERIVED = ("_snapshot", "_interior", "poses", "surfaces", "graph", "room", "objects")
 _KNOWN_SCALE_ERROR = 0.03
@@ -231,14 +242,152 @@ class Scan:
         twin._snapshot, twin._stretch = self._snapshot, (self._stretch or 1) * float(factor)
         return twin
 
+    def to_graphviz(self, pinned: bool = False) -> Diagram:
+        """The graph as a `graphviz.Digraph`, as a scene's is, laid out like the plan.
+
+        Args:
+            pinned: keeps each node at its place on the plan instead, with no frames.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> "floor" in scan.to_graphviz().source
+            True
+        """
+        from sceneparse.export.diagram import Link, diagram_of
+
+        links, reading = {}, self._snapshot.reading
+        for a, b, edge in self.graph.edges(data=True):
+            ranked = sorted(edge["votes"].items(), key=lambda item: -item[1])[: 1 + 3 * edge["touches"]]
+            links[a, b] = [
+                Link(kind, edge["front"] if kind == Kind.OCCLUDING else None, span) for kind, span in ranked
+            ]
+        places = np.array([surface.centre[::2] * (1, -1) for surface in self.surfaces])
+        names = {thing.id: thing.name for thing in reading.objects}
+        return diagram_of(
+            list(self.surfaces), links, places / max(np.ptp(places, axis=0).max(), 1e-6), names, pinned
+        )
+
+    def to_mesh(self, complete: bool | None = None) -> trimesh.Scene:
+        """A textured mesh in the scan's frame, with a node such as "0_wall" for each surface.
+
+        Args:
+            complete: makes it one to walk through, and closed where the room is. The room's faces, with nodes
+                such as "face_0_floor", replace the surfaces on them and go on behind the furniture. By default
+                it is complete if the camera only turned, and otherwise holds just what was seen.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> "face_0_floor" in scan.to_mesh(complete=True).geometry
+            True
+        """
+        from sceneparse.scan.meshing import scan_mesh
+
+        snapshot, still = self._snapshot, self._fusion.is_still
+        complete = still if complete is None else complete
+        return scan_mesh(snapshot, self._stretch or 1, complete, closes_objects=complete and still)
+
+    def to_point_cloud(self) -> trimesh.PointCloud:
+        """Coloured points in the scan's frame, whose `vertex_attributes` hold their "surface" and "object", or -1.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> scan.floor.id in scan.to_point_cloud().vertex_attributes["surface"]
+            True
+        """
+        from sceneparse.scan.meshing import scan_cloud
+
+        return scan_cloud(self._snapshot, self._stretch or 1, tints_by_id(self.surfaces, self.graph.edges))
+
+    def to_graphml(self) -> str:
+        """`graph` as GraphML text, with sightings and votes as JSON.
+
+        Example:
+            >>> sceneparse.Scan().to_graphml()[:8]
+            '<graphml'
+        """
+        return to_graphml(self.graph)
+
+    def save_occupancy_map(self, path: PathLike, resolution: float = 0.05) -> None:
+        """Writes the map that ROS's `map_server` reads, in the poses' own frame: a YAML file, and a PGM beside it.
+
+        Only `room.free_floor` is free. Walls and all that is under 1.5 m high are occupied, and the rest unknown.
+        If the world's z is up, the map's x and y are the world's. In any other it is the floor seen from above,
+        with the world's x to the right, or its y if x is up.
+
+        Args:
+            path: the YAML file. The picture takes its name, with the ending ".pgm".
+            resolution: metres along the side of a cell.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> scan.save_occupancy_map("map.yaml")
+            >>> import pathlib
+            >>> pathlib.Path("map.pgm").read_bytes()[:2]
+            b'P5'
+        """
+        if Path(path).suffix.lower() not in (".yaml", ".yml"):
+            raise InputError(f"{path}: name the map's YAML file, such as map.yaml; the picture goes beside it")
+        for file, content in self._occupancy_files(Path(path), resolution).items():
+            write_file(file, content)
+
+    def to_json(self, pictures: bool = True) -> str:
+        """The scan file's text, as `save` writes it.
+
+        Args:
+            pictures: as for `save`.
+
+        Example:
+            >>> import json
+            >>> json.loads(sceneparse.Scan().to_json())["format"]
+            'sceneparse-scan'
+        """
+        return scan_file.to_json(scan_file.Saved(self._fusion, self._doubts, self._lost, self._stretch), pictures)
+
+    def save(self, path: PathLike, pictures: bool = True) -> None:
+        """Writes JSON that `load` reads as a scan, to which frames can be added.
+
+        Args:
+            path: the file, which is replaced whole or not at all.
+            pictures: keeps small copies of the keyframes' photos, with none of their metadata. Without them a
+                mesh is plain, and new frames find no points to match in the old.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> scan.save("scan.json")
+            >>> list(sceneparse.load("scan.json").graph) == list(scan.graph)
+            True
+        """
+        write_file(path, self.to_json(pictures))
+
+    def _occupancy_files(self, path: Path, resolution: float = 0.05) -> dict[Path, bytes | str]:
+        to_map = self._snapshot.to_map(self._stretch or 1)
+        return occupancy_files(self._interior, to_map, positive("resolution", resolution), path)
+
     @classmethod
     def _started(
-        cls, metric: bool = True, camera_height: float | None = None, up: ArrayLike | None = None
+        cls,
+        metric: bool = True,
+        camera_height: float | None = None,
+        up: ArrayLike | None = None,
+        axes: ArrayLike | None = None,
     ) -> Scan:
-        """An empty scan that knows more, or less, of its poses: see `Fusion`."""
-        scan = cls()
+        """An empty scan that knows more, or less, of its poses: see `Fusion`. `axes` has up in its last row."""
+        scan, known = cls(), up if axes is None else axes
         height = None if camera_height is None else positive("camera_height", camera_height)
-        scan._fusion = Fusion(metric, None if up is None else unit(np.array(up, float)), height)
+        scan._fusion = Fusion(
+            metric, None if known is None else unit(np.array(known, float).reshape(-1, 3)), height
+        )
+        return scan
+
+    @classmethod
+    def _restored(cls, saved: scan_file.Saved) -> Scan:
+        scan = cls()
+        scan._fusion, scan._doubts, scan._lost, scan._stretch = saved
         return scan
 
     def _add_views(self, views: Sequence[tuple[Scene, ArrayLike]], pose: ArrayLike | None) -> None:
@@ -279,8 +428,8 @@ class Scan:
         return Snapshot(self._fusion)
 
     @cached_property
-    def _interior(self) -> Interior:
-        return self._snapshot.interior(self._stretch or 1, self.scale_error)
+    def _interior(self) -> ScanInterior:
+        return ScanInterior(self._snapshot, self._stretch or 1, self.scale_error)
 
 
 def _rigid(pose: ArrayLike | None) -> Array | None:

@@ -1,17 +1,22 @@
 """All that is read from a scan as it stands, each part when it is first needed. Later frames leave it as it is."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, dot
-from sceneparse.core.records import DOUBTFUL, OCCLUDING
+from sceneparse.core.geometry import Array, dot, unit
+from sceneparse.core.records import DOUBTFUL, OCCLUDING, Role
 from sceneparse.room.frame import SCAN_FRAME
+from sceneparse.room.free_floor import free_floor
 from sceneparse.room.interior import Interior
 from sceneparse.room.reading import Reading
+from sceneparse.room.survey import Survey
+from sceneparse.scan.charts import Chart, outline_of
 from sceneparse.scan.fusion import Fusion
 from sceneparse.scan.grounding import grounded
 from sceneparse.scan.nodes import IN_FRONT, KINDS, SPANS, Nodes
@@ -21,6 +26,7 @@ from sceneparse.scene.graph import surface_graph
 from sceneparse.surfaces.description import facing_of
 
 _SLANT = 0.2  # a surface seen more nearly edge-on than this counts as no larger
+_LEVEL_WORLD = np.cos(np.radians(5))  # an axis of the world this near to up is meant to be up
 _FOLDED = 0.1  # of a border, for its surfaces to touch
 
 
@@ -35,13 +41,18 @@ class Snapshot:
         self._sightings = {number: tuple(sorted(fusion.nodes[number].sightings)) for number in survey.surfaces}
         self._edges = dict(_edges(survey.graph, fusion.nodes))
 
-    def interior(self, stretch: float, scale_error: float) -> Interior:
-        return Interior(self.reading, stretch, scale_error, self.trusted)
-
     def pose(self, given: Array, stretch: float) -> Array:
         placed = self.room.placed(given)
         placed[:3] = SCAN_FRAME.axes.T @ placed[:3] * (1, 1, 1, stretch)
         return placed
+
+    def to_map(self, stretch: float) -> Array:
+        """3x3, from places on the plan to the poses' world, seen from above with its x to the right."""
+        axes, origin = self.room.axes, self.room.origin * stretch / self.room.metre
+        up = axes[2].round() if np.abs(axes[2]).max() > _LEVEL_WORLD else axes[2]
+        right = np.eye(3)[int(abs(up[0]) > 0.9)]
+        right = unit(right - up * (up @ right))
+        return np.vstack([np.array([right, np.cross(up, right)]) @ np.array([*axes[:2], origin]).T, [0, 0, 1]])
 
     def surfaces(self, stretch: float) -> Iterator[ScanSurface]:
         for number, seen in self.reading.survey.surfaces.items():
@@ -74,6 +85,24 @@ class Snapshot:
         graph = surface_graph(surfaces, {}, self.reading)
         graph.add_edges_from((*pair, edge) for pair, edge in self._edges.items())
         return graph
+
+
+class ScanInterior(Interior):
+    def __init__(self, snapshot: Snapshot, stretch: float, scale_error: float) -> None:
+        super().__init__(snapshot.reading, stretch, scale_error, snapshot.trusted)
+        self.snapshot = snapshot
+
+    @cached_property
+    def free_floor(self) -> shapely.Geometry:
+        """Only now do the keyframes vote on the outline of the floor."""
+        survey, graph = self.reading.survey, self.reading.survey.graph.copy()
+        for floor in survey.with_role(Role.FLOOR):
+            if floor.plane.normal[2] > 0.9:
+                chart = Chart.of(floor.plane)
+                seen = outline_of(floor.id, chart, floor.points.places, self.snapshot.room.keyframes)
+                ground = shapely.transform(seen, lambda flat, chart=chart: chart.lifted(flat)[:, :2])
+                graph.nodes[floor.id]["seen"] = replace(floor, ground=ground)
+        return free_floor(Survey(graph, survey.views), self.stretch, self.extent, self.objects, self.scale_error)
 
 
 def _edges(graph: nx.Graph, nodes: Nodes) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
