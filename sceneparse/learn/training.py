@@ -13,9 +13,10 @@ from sceneparse.core.model import Model, save_part, start_folder
 from sceneparse.evidence.network import SCALE
 from sceneparse.learn.assignment import assignment_samples, fit_assignment
 from sceneparse.learn.cache import cached, cached_reference, fingerprint, in_parallel, key_of
-from sceneparse.learn.dataset import PHOTO, Frame, split
+from sceneparse.learn.dataset import CLASSES, PHOTO, Frame, split
 from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
+from sceneparse.learn.furnished.panoramas import stored_panorama
 from sceneparse.learn.furnished.views import stored_view
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.network.photo_lessons import photo_lesson
@@ -25,12 +26,16 @@ from sceneparse.learn.potentials.examples import Lessons, examples_of
 from sceneparse.learn.potentials.fitting import fit_judges
 from sceneparse.learn.primitives import discover, fit_clutter
 from sceneparse.learn.probes import VIEWS, fit_framing_probes
+from sceneparse.learn.room.examples import frame_example, panorama_example, view_example
+from sceneparse.learn.room.fitting import fit_room
 from sceneparse.learn.scale import fit_scale
 from sceneparse.learn.scale_priors import fit_scale_priors
 from sceneparse.learn.weights import WEIGHTS, fit_boxes, search_weights
 from sceneparse.papers.grid_cells import BOX_RANKER
 from sceneparse.proposals.judges import JUDGES
 from sceneparse.room.scale import SCALE_PRIORS
+
+_ROOM_VIEWS = 160
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ class Training:
                 self.weights(source)
         if "network" in parts or "network-weights" in parts:
             self.scale_priors()
+        if "network" in parts or "room" in parts:
+            self.room(schedule.rendered)
 
     def edges(self, svm: bool) -> None:
         frames = split(self.frames)[0] if len({frame.group for frame in self.frames}) > 1 else self.frames
@@ -139,6 +146,22 @@ class Training:
         weights = search_weights(frames, source, Model.open(self.folder), self.cache, self.jobs)
         arrays = {name: np.array([weight], float) for name, weight in weights.items()}
         save_part(self.folder, WEIGHTS[source], arrays, self._origin(frames))
+
+    def room(self, rendered: int) -> None:
+        """On the held-out frames that have labels, and on views and panoramas that the network never saw."""
+        frames = [frame for frame in self._split()[1] if frame.path(CLASSES).exists()]
+        numbers = range(rendered, rendered + min(rendered, _ROOM_VIEWS))
+        views, panoramas = (
+            in_parallel(partial(draw, folder=self.cache, seed=self.seed), some, self.jobs, "rendering rooms")
+            for draw, some in ((stored_view, numbers), (stored_panorama, numbers[: len(numbers) * 3 // 10]))
+        )
+        examples = [
+            example
+            for read, sources in ((frame_example, frames), (view_example, views), (panorama_example, panoramas))
+            for example in in_parallel(partial(read, model=self.folder), sources, self.jobs, "surveying rooms")
+        ]
+        arrays = fit_room(examples, views, Model.open(self.folder).arrays("room"), self.seed)
+        save_part(self.folder, "room", arrays, self._origin(frames, len(views) + len(panoramas)))
 
     def _lessons(self, frames: list[Frame], rooms: range) -> tuple[list[Path], list[Path]]:
         draw = partial(rendered_lesson, cache=self.cache, seed=self.seed)

@@ -15,6 +15,7 @@ _HEADED = ("bed", "toilet")  # with a short side to that wall
 _SQUARE = np.radians(15)  # furniture this close to a wall's direction stands square to it
 _TRIMMED = 2.5  # percent of the points that may lie outside each side
 _THINNEST = 0.04  # metres
+_SCRAP = 0.35  # of its usual length; from less than this, no whole piece is guessed
 _STRAYS = 2  # rays that may cross a hidden space
 _GAP = 0.5  # metres to a wall, under which furniture that is usually backed touches it
 _NEXT_ROOM = 0.3  # metres past a wall
@@ -82,7 +83,7 @@ def fit_extent(points: Points, category: str, usual: Array, walls: Array, others
     box = Extent(low - grow, high + grow, yaw, places)
     if category in ("cabinet", "shelves", "sofa", "table"):
         box = replace(box, nook=_nook(box, eye))
-    if category != "other":
+    if category != "other" and (box.high - box.low)[:2].max() > _SCRAP * usual.max():
         sights = others.eyes @ axes.T, others.rays @ axes.T
         lacking = (usual[[1, 0] if _long_axis(box, category) == 0 else [0, 1]] - (box.high - box.low)[:2]).clip(0)
         for axis in np.argsort(-lacking / usual.max()).tolist():

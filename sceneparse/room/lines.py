@@ -1,6 +1,6 @@
 """The lines of the plan on which a wall may stand."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -149,7 +149,8 @@ def _returns(survey: Survey, lines: list[Line]) -> list[tuple[Line, Array, float
             for end, outward in ((along.argmin(), -line.direction), (along.argmax(), line.direction)):
                 place, reach = own.places[end, :2], np.linalg.norm(own.rays[end])
                 if not survey.leaves_the_views(own.places[np.abs(along - along[end]) < 0.02 * reach]):
-                    found.append((Line(outward, float(-outward @ place)), place, 0.05 * float(reach)))
+                    side = Line(outward, float(-outward @ place))
+                    found.append((replace(side, seen=side.steps(place[None])), place, 0.05 * float(reach)))
     return found
 
 

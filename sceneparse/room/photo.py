@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from sceneparse.core.geometry import Array, Size, clipped
+from sceneparse.core.geometry import Array, clipped
 from sceneparse.core.model import Model
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import DOUBTFUL, Role, Surface
@@ -15,9 +15,9 @@ from sceneparse.room.frame import plan_frame
 from sceneparse.room.grouping import grouped, joins_of
 from sceneparse.room.interior import Interior
 from sceneparse.room.openings import FoundOpening
-from sceneparse.room.polygons import areal, field_of_view, in_photo, paint, polygon_of
+from sceneparse.room.polygons import areal, field_of_view, in_photo, polygon_of
 from sceneparse.room.reading import Reading
-from sceneparse.room.records import Face, SceneObject, Wall
+from sceneparse.room.records import SceneObject, Wall
 from sceneparse.room.sampling import on_plan, survey_of
 
 _FRAME = 0.05  # metres of frame beside and above a door, which its outline includes
@@ -86,14 +86,6 @@ class PhotoInterior(Interior):
 
     def _object_polygon(self, thing: SceneObject) -> shapely.Geometry:
         return areal(shapely.union_all([self.parsed.surfaces[number].polygon for number in thing.surfaces]))
-
-
-def face_map(faces: tuple[Face, ...], photo: Size, size: Size) -> Array:
-    """(height, width) int32: each pixel's face."""
-    labels = np.zeros(size[::-1], np.int32)
-    for face in faces:
-        paint(labels, face.polygon, photo, face.id)
-    return labels
 
 
 def _sectors(walls: list[Wall], eye: Array) -> list[tuple[float, float, list[int]]]:

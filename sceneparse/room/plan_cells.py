@@ -18,9 +18,9 @@ from sceneparse.room.votes import VOTES
 from sceneparse.solver.program import Constraint
 from sceneparse.solver.solving import solve
 
-PRICES = ("seen wall", "unseen wall", "seen corner", "unseen corner", "jutting corner")
+PRICES = ("seen wall", "unseen wall", "seen corner", "unseen corner", "seen jut", "unseen jut")
 TERMS = (*VOTES, *PRICES)
-_SEEN_WALL, _UNSEEN_WALL, _SEEN_CORNER, _UNSEEN_CORNER, _JUTTING = range(len(VOTES), len(TERMS))
+_SEEN_WALL, _UNSEEN_WALL, _SEEN_CORNER, _UNSEEN_CORNER = range(len(VOTES), len(TERMS) - 2)
 _NEAR_CORNER = 0.3  # metres
 _HAIR = 1e-6
 _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
@@ -35,6 +35,7 @@ class PlanCells:
         votes: what each earns if it is active.
         borders, border_prices: (n, 2) cells, and what is paid if only one is active.
         crossings, corner_prices: (n, 4) cells in order from the camera's side, and what a corner there costs.
+            One that juts into the room also pays the price two columns on.
         stood_in: whether a camera stood in each cell.
     """
 
@@ -57,9 +58,10 @@ class PlanCells:
             if max(a, b) < count and a != b:
                 cells.add_edge(a, b, potentials={"outline": 2 * price})
         rules = [Constraint({cell: 1}, at_least=1) for cell in np.flatnonzero(self.stood_in).tolist()]
-        for number, (around, price) in enumerate(zip(self.crossings, self.corner_prices @ weights, strict=True)):
+        prices, juts = self.corner_prices @ weights, self.corner_prices[:, :-2] @ weights[2:]
+        for number, (around, price, jut) in enumerate(zip(self.crossings, prices, juts, strict=True)):
             cells.add_node(("inner", number), potentials={"corner": -price})
-            cells.add_node(("jutting", number), potentials={"corner": -price - weights[_JUTTING]})
+            cells.add_node(("jutting", number), potentials={"corner": -price - jut})
             signs = np.bincount(around, (1, -1, 1, -1), count + 1)[:count]
             sums: dict[Hashable, float] = {cell: signs[cell] for cell in np.flatnonzero(signs).tolist()}
             rules.append(Constraint(sums | {("inner", number): -1, ("jutting", number): 1}, 0, 0))

@@ -6,7 +6,7 @@ import shapely
 
 from sceneparse.core.geometry import Array, Size, homogeneous, size_of
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.raster import frame_of
+from sceneparse.core.raster import frame_of, rasterized
 
 
 def areal(geometry: shapely.Geometry) -> shapely.Geometry:
@@ -40,16 +40,7 @@ def traced(mask: Array, size: Size, tolerance: float = 0.8) -> shapely.Geometry:
 
 def filled(geometry: shapely.Geometry, photo: Size, size: Size) -> Array:
     """The mask, at `size`, of a geometry in the photo's pixels."""
-    mask = np.zeros(size[::-1], np.uint8)
-    paint(mask, geometry, photo, 1)
-    return mask.view(bool)
-
-
-def paint(canvas: Array, geometry: shapely.Geometry, photo: Size, value: int) -> None:
-    rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(geometry))]
-    places = [np.rint(((ring + 0.5) * size_of(canvas) / photo - 0.5) * 16).astype(np.int32) for ring in rings]
-    if places:
-        cv2.fillPoly(canvas, places, value, shift=4)
+    return rasterized([areal(geometry)], photo, size, outside=1) == 0
 
 
 def field_of_view(parsed: Parsed) -> Array:

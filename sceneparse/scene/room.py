@@ -6,10 +6,11 @@ import shapely
 
 from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array
+from sceneparse.core.raster import rasterized
 from sceneparse.export.dxf import to_dxf
 from sceneparse.export.plan import floor_plan
 from sceneparse.room.interior import Interior
-from sceneparse.room.photo import PhotoInterior, face_map
+from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import Face, Opening, Wall
 
 
@@ -59,7 +60,7 @@ class Room:
         if not isinstance(self._interior, PhotoInterior):
             raise InputError("a scan has no one photo to label; read `labels` from the room of one frame's scene")
         size = self._interior.parsed.size
-        return face_map(self.faces, size, size)
+        return rasterized([face.polygon for face in self.faces], size, size)
 
     @property
     def floor(self) -> shapely.Geometry:

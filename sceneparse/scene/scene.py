@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from sceneparse.core import dense
-from sceneparse.core.errors import InputError, SceneFileError
+from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike, write_file
 from sceneparse.core.geometry import Array, fit_within, resized, size_of
 from sceneparse.core.parsed import Parsed
@@ -22,7 +22,7 @@ from sceneparse.core.records import Camera, Evidence, Solution, Surface
 from sceneparse.core.settings import positive
 from sceneparse.export import overlay, scene_file
 from sceneparse.export.graphml import to_graphml
-from sceneparse.photo import ImageInput, Photo, read_photo
+from sceneparse.photo import Photo
 from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import SceneObject
 from sceneparse.room.rescaling import rescaled
@@ -544,33 +544,3 @@ class Scene:
             raise InputError(f'frame must be "camera" or "room", not {frame!r}')
         points = dense.points_on(self._parsed, surface, pixels)
         return points if frame == "camera" else points @ self.camera.axes.T + self.camera.pose[:3, 3]
-
-
-def load(path: PathLike, image: ImageInput | None = None) -> Scene:
-    """The scene in a file that `Scene.save` or the command line wrote.
-
-    Args:
-        path: a scene file of format 1 or 2.
-        image: its photo, in any form that `parse` takes. `mask` and `rectify` need it, and pictures and
-            meshes are plain without it.
-
-    Raises:
-        SceneFileError: if the file is missing, damaged or from a newer version.
-        InputError: if the photo cannot be read, or has another size.
-
-    Example:
-        >>> scene.save("room.json")
-        >>> sceneparse.load("room.json", image="docs/room.jpg").image.shape
-        (720, 960, 3)
-    """
-    try:
-        with open(path, "rb") as file:
-            parsed = scene_file.from_json(file.read(scene_file.MAX_BYTES + 1), str(path))
-    except OSError as error:
-        raise SceneFileError(f"{path}: {error.strerror}") from error
-    photo = None if image is None else read_photo(image)
-    if photo and photo.size != parsed.size:
-        raise InputError(
-            "the photo is {}x{}, but the scene was parsed from one of {}x{}".format(*photo.size, *parsed.size)
-        )
-    return Scene(parsed, photo)

@@ -1,0 +1,1 @@
+"""Fits the weights that read a room and its objects from a surface graph."""
