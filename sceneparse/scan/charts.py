@@ -1,6 +1,6 @@
 """A plane laid flat, on which the keyframes vote for a surface's outline and paint its texture."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -47,18 +47,18 @@ class Chart:
         return self.lifted(low + (np.indices(size).T + 0.5) / size * span)
 
 
-def outline_of(number: int, chart: Chart, places: Array, keyframes: Iterable[Keyframe]) -> shapely.Geometry:
-    """Where more frames show a node than see through its plane. `places` are its points."""
+def outline_of(number: int, chart: Chart, places: Array, sure: Mapping[Keyframe, Array]) -> shapely.Geometry:
+    """Where more frames show a node than see through its plane, given its points and the pixels that are sure."""
     flat = chart.flattened(places)
     low, span = flat.min(0) - 0.08, np.ptp(flat, axis=0) + 0.16
     size = np.ceil(span / max(_CELL, span.prod() ** 0.5 / _MOST_CELLS)).astype(int)
     cells, votes = chart.lattice(low, span, size).reshape(-1, 3), np.zeros(size.prod())
-    for key in (key for key in keyframes if number in key.nodes):
+    for key in sure:
         rows, pixels, depths, _ = _looks(key, chart, cells)
         beyond = key.frame.depth.ravel()[pixels] / depths
         slack = np.where(key.frame.measured.ravel()[pixels], _PAST_MEASURED, _PAST)
         own = key.pixel_nodes[pixels] == number
-        shown = own & (key.belief[pixels] > 0) & (beyond * slack**2 > 1) & (beyond < slack**2)
+        shown = own & sure[key][pixels] & (beyond * slack**2 > 1) & (beyond < slack**2)
         through = ~shown & (key.frame.clear_depth[pixels] > slack * depths)
         votes[rows] += (shown - through.astype(float)) / (key.scale * depths)
     shape = traced(votes.reshape(size[::-1]) > 0, tuple(size))

@@ -1,6 +1,6 @@
 """What a scan keeps of one view: a coarse map of its surfaces, at its own scale, and a small picture."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
@@ -125,6 +125,13 @@ class Frame:
         pixels, descriptors = features_of(resized(picture, size), 500)
         return Features(transformed(scaling(size, self.size), pixels), descriptors)
 
+    def with_depth(self, depth: Array) -> "Frame":
+        twin = replace(self, depth=depth.astype(np.float32))
+        vars(twin).update(
+            {name: vars(self)[name] for name in ("rays", "weights", "features") if name in vars(self)}
+        )
+        return twin
+
     def picture(self) -> Array | None:
         return cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1] if self.jpeg else None
 
@@ -139,7 +146,7 @@ class Frame:
 
     def flat(self, pixels: Array) -> Array:
         """The index of the nearest pixel of the maps, row by row."""
-        return (pixels + 0.5).astype(int) @ (1, self.size[0])
+        return np.minimum((pixels + 0.5).astype(int), np.subtract(self.size, 1)) @ (1, self.size[0])
 
 
 def frame_of(parsed: Parsed, photo: Photo | None) -> Frame:

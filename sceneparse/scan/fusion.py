@@ -19,11 +19,12 @@ from sceneparse.scan.frames import frame_of
 from sceneparse.scan.keyframes import MOST_BELIEF, NONE, Keyframe, Overlap, overlap_of, overlapping
 from sceneparse.scan.merging import merge_nodes
 from sceneparse.scan.nodes import IN_FRONT, KINDS, ODDS, TAKEN_FOR, TRUST, Node, Nodes
-from sceneparse.scan.scales import Tie, overlapped, solve_scales, triangulated
-from sceneparse.scan.shapes import shapes_of
+from sceneparse.scan.scales import Tie, fixed, overlapped, solve_scales, surest
+from sceneparse.scan.shapes import FACET, shapes_of
+from sceneparse.scan.triangulation import Fixes, correct_depth, triangulated
 
 MOST_KEYFRAMES = 96
-_NEIGHBOURS, _MATCHED = 12, 4  # keyframes that a new frame is compared with, and matched with
+_NEIGHBOURS, _MATCHED, _OVERLAPPED = 12, 6, 4  # keyframes with which a new frame trades votes, points and scales
 # In log depth, without and with a sensor:
 _ALIKE = 0.25, 0.05  # two frames may be showing one thing
 _AGREED = 0.1, 0.04  # they put it in one place
@@ -33,6 +34,7 @@ _NOVEL = 0.1  # of a frame, that makes it a keyframe
 _LARGE = 0.015  # of a frame; a new surface of this size makes it one too
 _SPECK = 0.002  # of a frame; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
+_MISSES = 2  # frames that drop a small node which only one has shown
 _STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
 _UPRIGHT = np.cos(np.radians(12))
 _JOIN_PIXELS = 3000
@@ -94,7 +96,9 @@ class Fusion:
         ids = np.where(frame.patches[:, 0] > 0, self.next_id + np.arange(len(frame.roles)), NONE)
         scale = float(np.median([key.scale for key in self.keyframes[-5:]] or [1]))
         belief, rivals = np.ones(frame.labels.size, np.int8), np.full(frame.labels.size, NONE, np.int32)
-        new = Keyframe(frame, self.views, len(self.poses) - 1, pose, scale, ids, belief, rivals)
+        new = Keyframe(
+            frame, self.views, len(self.poses) - 1, pose, scale, ids, belief, rivals, belief.astype(np.float16)
+        )
         self.views += 1
         neighbours = overlapping(new, self.keyframes, _NEIGHBOURS)
         self.keyframes.append(new)
@@ -105,6 +109,7 @@ class Fusion:
         overlaps = [(key, overlap_of(new, key), overlap_of(key, new)) for key in neighbours]
         self._vote_on_identity(new, overlaps)
         self._rename(merge_nodes(self.nodes, shapes_of(self.keyframes), ids[ids != NONE].tolist()))
+        self._count_misses(new, overlaps)
         if not self._vote_on_points(new, overlaps):
             self._forget(new)
         elif len(self.keyframes) > MOST_KEYFRAMES:
@@ -118,16 +123,17 @@ class Fusion:
         self.metric &= self.is_still and not any(key.frame.is_measured for key in self.keyframes)
 
     def _scale(self, new: Keyframe, neighbours: list[Keyframe]) -> None:
+        """Gives the new frame its scale, corrects the others', and then each one's depth near its fixed points."""
+        fixes: list[Fixes] = []
         if not (self.metric and new.frame.is_measured):
-            moved = [key for key in neighbours if np.linalg.norm(key.eye - new.eye) > 0]
-            found = [ties for key in moved[:_MATCHED] for ties in triangulated(new, key)]
-            self.ties += found
-            if own := [tie.value for tie in found if tie.a == new.serial]:
-                new.scale = float(np.exp(np.median(own)))
-                if (not self.metric and len(self.ties) == len(found)) or abs(np.log(new.scale / self.metre)) > 1:
-                    self._solve()
-            self.ties += [tie for key in neighbours[:_MATCHED] for tie in overlapped(new, key)]
+            fixes = [own for key in neighbours[:_MATCHED] for own in triangulated(new, key)]
+            self.ties = surest(self.ties + [fixed(own) for own in fixes])
+            self._solve()  # overlaps can be measured only at about the right scale
+            self.ties += [tie for key in neighbours[:_OVERLAPPED] for tie in overlapped(new, key)]
         self._solve()
+        for key in (new, *neighbours):
+            if not key.frame.is_measured and (own := [found for found in fixes if found.key is key]):
+                correct_depth(key, own)
 
     def _solve(self) -> None:
         scales, self.metre, self.scale_error = solve_scales(
@@ -170,6 +176,17 @@ class Fusion:
             a, b = divmod(key, 1 << 32)
             self.nodes[a].checked += weight
             self.nodes.votes(a, b)[TAKEN_FOR] += weight
+
+    def _count_misses(self, new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> None:
+        """For nodes that one frame alone has shown. A frame that has most of one in clear view misses it."""
+        for key, outward, inward in overlaps:
+            for source, overlap in ((new, outward), (key, inward)) if key.photo != new.photo else ():
+                labels, count = source.frame.labels.ravel(), len(source.nodes)
+                clear = np.bincount(labels[overlap.rows[overlap.excess < _ALIKE[0]]], minlength=count)
+                for number in set(source.nodes[2 * clear > np.bincount(labels, minlength=count)].tolist()) - {
+                    NONE
+                }:
+                    self.nodes[number].missed += 1
 
     def _vote_on_points(self, new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> bool:
         """Updates what is believed, and which frame shows each point best. True if `new` is worth keeping."""
@@ -221,6 +238,9 @@ class Fusion:
         shown, believed = np.bincount(rows, shown), np.bincount(rows, believed)
         is_new = numbers >= self.next_id
         kept = np.where(is_new, shown > _SPECK * new.frame.weights.sum(), believed > BELIEVED * shown)
+        for row, node in enumerate(map(self.nodes.get, numbers.tolist())):
+            if node and node.sightings[0][0] == node.sightings[-1][0] and shown[row] < FACET:
+                kept[row] &= node.missed < _MISSES
         dropped = sorted(self.nodes.keys() - set(numbers[kept].tolist()))
         for number in dropped:
             self.nodes.drop(number)

@@ -86,7 +86,7 @@ def _grounded(fusion: Fusion, axes: Array, eye: Array, factor: float, error: flo
     for key in keyframes:
         key.pose[2, 3] -= level
     shapes = shapes_of(keyframes)
-    planes = planes_of(keyframes, shapes, main_floor(shapes))
+    planes = planes_of(keyframes, shapes, main_floor(shapes), fusion.is_still)
     return Grounded(keyframes, shapes, planes, axes, eye + level * metre * axes[2], metre, error)
 
 

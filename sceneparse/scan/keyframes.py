@@ -22,6 +22,7 @@ class Keyframe:
     nodes: the node of each of its surfaces.
     belief: for each pixel, the frames that saw its point less those that saw through it, lately.
     rivals: for each pixel, the serial of a keyframe that shows its point better.
+    sureness: for each pixel, how many matched points its depth is worth.
     """
 
     frame: Frame
@@ -32,6 +33,7 @@ class Keyframe:
     nodes: Array
     belief: Array
     rivals: Array
+    sureness: Array
 
     @property
     def eye(self) -> Array:

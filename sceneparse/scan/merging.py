@@ -10,10 +10,12 @@ from sceneparse.scan.nodes import TAKEN_FOR, Nodes
 from sceneparse.scan.shapes import Shape
 
 _PARALLEL = np.cos(np.radians(20))
-_NEARLY_PARALLEL = np.cos(np.radians(40))
+_NEARLY_PARALLEL = np.cos(np.radians(25))
 _ON_IT, _ON_IT_MEASURED = 0.08, 0.025  # of the distance from which they were seen
-_COPLANAR_SHARE, _MOSTLY = 0.12, 0.5  # of a node, that must be taken for the other
+_COPLANAR_SHARE, _MOSTLY = 0.12, 0.4  # of a node, that must be taken for the other
 _SCRAP = 0.012  # steradians in a sighting
+_DOUBT = 2e-4
+_WALLS, _NEAR = 0.4, 1.5
 _FLOORS = 0.2  # of their distance; a step is seen from near enough
 
 
@@ -48,24 +50,29 @@ def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
     a, b = sorted((a, b), key=lambda number: shapes[number].weight)
     small, large, share = shapes[a], shapes[b], 0.0
     if b in nodes[a].pairs:
-        share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + 5e-4) for x, y in ((a, b), (b, a)))
+        share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + _DOUBT) for x, y in ((a, b), (b, a)))
     shell = small.role == large.role != Role.OBJECT
     if share < _COPLANAR_SHARE and not shell:
         return 0
-    cosine, apart = small.normal @ large.normal, small.centre - large.centre
-    measured = min(small.measured, large.measured) > 0.5
-    gap = min(abs(apart @ large.normal), abs(apart @ small.normal)) / max(small.reach, large.reach)
-    if shell and small.role == Role.FLOOR and not measured:
-        gap *= _ON_IT / _FLOORS
-    gap /= _ON_IT_MEASURED if measured else _ON_IT
-    if small.planar and large.planar:
+    facets = small.facet, large.facet
+    if all(facets) or (small.planar and large.planar):
+        cosine, gap = _misfit(facets[0] or small, facets[1] or large)
         if cosine > _PARALLEL and gap < 1 and share > _COPLANAR_SHARE:
             return 2 + 2 * share
-        if shell and cosine > _PARALLEL and gap < (1 if small.role != Role.WALL else 0.4):
+        if shell and cosine > _PARALLEL and gap < (_WALLS if small.role == Role.WALL else 1):
             return 1.5 - gap / 2
-        scrap = small.weight < _SCRAP * len(nodes[a].sightings[:3])
-        if not scrap and (cosine < _NEARLY_PARALLEL or gap > 3):
+        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > _NEAR):
             return 0
-    elif (small.role == Role.OBJECT) != (large.role == Role.OBJECT) and small.weight > _SCRAP:
+    if (small.role == Role.OBJECT) != (large.role == Role.OBJECT) and small.weight > _SCRAP * len(
+        nodes[a].sightings
+    ):
         return 0
     return share / _MOSTLY
+
+
+def _misfit(a: Shape, b: Shape) -> tuple[float, float]:
+    """The cosine between two planes, and how many times further apart they are than two views of one may be."""
+    apart, measured = a.centre - b.centre, min(a.measured, b.measured) > 0.5
+    slack = _ON_IT_MEASURED if measured else _FLOORS if a.role == b.role == Role.FLOOR else _ON_IT
+    gap = min(abs(apart @ a.normal), abs(apart @ b.normal))
+    return a.normal @ b.normal, gap / slack / max(a.reach, b.reach)

@@ -22,7 +22,7 @@ from sceneparse.room.frame import SCAN_FRAME
 from sceneparse.room.polygons import areal, polygon_of
 from sceneparse.room.records import Wall
 from sceneparse.room.survey import Plane
-from sceneparse.scan.charts import Chart, outline_of, texture_of
+from sceneparse.scan.charts import Chart, texture_of
 from sceneparse.scan.keyframes import Keyframe
 from sceneparse.scan.snapshot import ScanInterior, Snapshot
 from sceneparse.scan.surveying import points_of
@@ -35,7 +35,7 @@ _BARE = [CHANNEL[name] for name in ("floor", "wall", "ceiling")]
 _PLAIN = np.full((2, 2, 3), 200, np.uint8)
 
 
-def scan_mesh(snapshot: Snapshot, stretch: float, complete: bool, closes_objects: bool) -> trimesh.Scene:
+def scan_mesh(snapshot: Snapshot, stretch: float, complete: bool) -> trimesh.Scene:
     """The empty room's planes have straight-on textures. All else is cut from the keyframes' own pictures."""
     reading, keyframes = snapshot.reading, snapshot.room.keyframes
     scene, surfaces, pictures = UnlitScene(), dict(reading.survey.surfaces), _pictures(keyframes)
@@ -52,11 +52,15 @@ def scan_mesh(snapshot: Snapshot, stretch: float, complete: bool, closes_objects
     for number, seen in list(surfaces.items()):
         if seen.planar and seen.role != Role.OBJECT:
             chart = Chart.of(surfaces.pop(number).plane)
-            outline = outline_of(number, chart, seen.points.places, keyframes)
+            outline = snapshot.outline_of(seen, chart)
             add_flat(f"{number}_{seen.role}", chart, outline, partial(_shows_node, number))
     atlas, parts = _skins(snapshot, pictures, list(surfaces))
     look = material("photos", atlas)
-    boxes = {thing.id: thing.box for thing in ScanInterior(snapshot, stretch, 0).objects} if closes_objects else {}
+    boxes = (
+        {thing.id: thing.box for thing in ScanInterior(snapshot, stretch, 0).objects}
+        if complete and snapshot.still
+        else {}
+    )
     for number, (places, eyes, uv, triangles) in parts.items():
         points = places @ SCAN_FRAME.axes * stretch
         add_node(scene, f"{number}_{surfaces[number].role}", points, triangles, uv, look)
@@ -162,7 +166,7 @@ def _skins(
     atlas, found = np.full((*size[::-1], 3), 128, np.uint8), defaultdict(list)
     for slot, key in enumerate(snapshot.room.keyframes):
         points = points_of(key, np.arange(key.frame.labels.size), snapshot.room)
-        triangles = _triangles(key, points.rays, np.isin(key.pixel_nodes, numbers))
+        triangles = _triangles(key, points.rays, np.isin(key.pixel_nodes, numbers) & snapshot.sure_of(key))
         corner = tile * divmod(slot, columns)[::-1]
         uv = np.abs(
             (corner + (np.indices(key.frame.size).T.reshape(-1, 2) + 0.5) / key.frame.size * tile) / size - (0, 1)
@@ -186,8 +190,7 @@ def _triangles(key: Keyframe, rays: Array, wanted: Array) -> Array:
     grid = np.arange(len(rays)).reshape(key.frame.labels.shape)
     a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[:-1, 1:], grid[1:, 1:]
     triangles = np.stack([a, b, c, c, b, d], -1).reshape(-1, 3)
-    sound = wanted & (key.belief > 0)
-    triangles = triangles[sound[triangles].all(1) & key.owned[triangles].any(1)]
+    triangles = triangles[wanted[triangles].all(1) & key.owned[triangles].any(1)]
     triangles, cosines = facing_camera(rays, triangles)
     return triangles[cosines > _SKIN]
 

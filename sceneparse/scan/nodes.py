@@ -22,12 +22,14 @@ class Node:
     thing: the id that it offers to its object, which takes the oldest on offer.
     sightings: pairs of a photo's number and a surface's id.
     checked: steradians of it that other frames also showed, as whatever node.
+    missed: how many frames looked at it and did not show it.
     pairs: the votes on it and each other node.
     """
 
     thing: int
     sightings: list[tuple[int, int]] = field(default_factory=list)
     checked: float = 0.0
+    missed: int = 0
     pairs: dict[int, Array] = field(default_factory=dict)
 
 

@@ -1,7 +1,7 @@
 """One plane for each node, in the plan frame.
 
-A sensor's points are fitted. Predicted walls are moved to where they fold into the floor, the ceiling and
-each other, which the pictures show far more exactly than depth is guessed.
+It is the mean of its patches. A camera that only turns has nothing but guesses of depth, so its walls are moved to
+where they fold into the floor, the ceiling and each other, which the pictures show far more exactly.
 """
 
 import numpy as np
@@ -17,7 +17,9 @@ _FOLD_SAMPLES = 0.15  # the worth of each, since those of one border err togethe
 _GRAZING = 0.12
 
 
-def planes_of(keyframes: list[Keyframe], shapes: dict[int, Shape], floor: int | None) -> dict[int, Plane]:
+def planes_of(
+    keyframes: list[Keyframe], shapes: dict[int, Shape], floor: int | None, still: bool
+) -> dict[int, Plane]:
     numbers = np.array(sorted(shapes))
     own = [shapes[number] for number in numbers]
     normals = np.array([_squared(shape) for shape in own])
@@ -28,7 +30,8 @@ def planes_of(keyframes: list[Keyframe], shapes: dict[int, Shape], floor: int | 
     if floor is not None:
         row = np.searchsorted(numbers, floor)
         normals[row], offsets[row], errors[row] = (0, 0, 1), 0, 1e-5
-    offsets = _folded(keyframes, numbers, normals, offsets, errors)
+    if still:
+        offsets = _folded(keyframes, numbers, normals, offsets, errors)
     return {
         n: Plane(normal, offset)
         for n, normal, offset in zip(numbers.tolist(), normals, offsets.tolist(), strict=True)

@@ -4,22 +4,19 @@ All that is known is linear, or nearly so, in the logarithms of the scales, and 
 squares. A frame whose camera had not moved yet is so corrected by those that come later.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from sceneparse.core.geometry import Array, dot, unit
+from sceneparse.core.geometry import Array
 from sceneparse.scan.keyframes import NONE, Keyframe, overlap_of
-from sceneparse.scan.matching import matched
+from sceneparse.scan.triangulation import FEWEST, SHAPE_ERROR, Fixes
 
-_LEAST_PARALLAX = np.radians(2)
-_EPIPOLAR = 0.012  # radians by which a match may miss, since poses are not exact
-_POSE_ERROR = 0.006  # radians
-_SHAPE_ERROR = 0.05  # between the scales that two parts of one frame would give it
 _FLOOR_ERROR, _STILL_FLOOR_ERROR = 0.1, 0.01
 _SHARED = 0.7  # of the scenes' error, which frames of one room have in common
-_FEWEST = 6
+_MOST_TIES = 8
 
 
 class Tie(NamedTuple):
@@ -31,38 +28,33 @@ class Tie(NamedTuple):
     error: float
 
 
-def triangulated(a: Keyframe, b: Keyframe) -> list[Tie]:
-    """The scales at which both frames put their matched points where the poses do."""
-    pairs = matched(a.frame.features, b.frame.features, 0.85)
-    pixels = [key.frame.features.pixels[rows] for key, rows in zip((a, b), pairs.T, strict=True)]
-    p, q = (key.frame.camera.rays(own) @ key.pose[:3, :3].T for key, own in zip((a, b), pixels, strict=True))
-    base, across = b.eye - a.eye, np.cross(p, q)
-    squares = dot(across, across).clip(1e-12)
-    depths = dot(np.cross(base, q), across) / squares, dot(np.cross(base, p), across) / squares
-    parallax = np.linalg.norm(np.cross(unit(p), unit(q)), axis=1)
-    miss = np.abs(dot(unit(np.cross(base, p)), unit(q)))
-    good = (parallax > _LEAST_PARALLAX) & (miss < _EPIPOLAR) & (depths[0] > 0) & (depths[1] > 0)
-    if good.sum() < max(_FEWEST, 0.15 * len(good)):
-        return []
-    ties = []
-    for key, own, depth in zip((a, b), pixels, depths, strict=True):
-        logs = np.log(depth[good] / key.frame.depth.ravel()[key.frame.flat(own[good])])
-        value = float(np.median(logs))
-        scatter = 1.5 * np.median(np.abs(logs - value)) + _SHAPE_ERROR
-        errors = _SHAPE_ERROR, 2 * scatter / good.sum() ** 0.5, _POSE_ERROR / np.median(parallax[good])
-        ties.append(Tie(key.serial, NONE, value, float(np.linalg.norm(errors))))
-    return ties
+def fixed(fixes: Fixes) -> Tie:
+    """The scale at which a frame puts its matched points where the poses do."""
+    logs = fixes.log_scales
+    value = float(np.median(logs))
+    scatter = 1.5 * np.median(np.abs(logs - value)) + SHAPE_ERROR
+    errors = SHAPE_ERROR, 2 * scatter / len(logs) ** 0.5, np.median(fixes.errors)
+    return Tie(fixes.key.serial, NONE, value, float(np.linalg.norm(errors)))
+
+
+def surest(ties: list[Tie]) -> list[Tie]:
+    """A few of each sort for each keyframe, however many frames have come past it."""
+    counts, kept = Counter[tuple[int, bool]](), []
+    for tie in sorted(ties, key=lambda tie: tie.error):
+        counts[tie.a, tie.b == NONE] += 1
+        kept += [tie] * (counts[tie.a, tie.b == NONE] <= _MOST_TIES)
+    return kept
 
 
 def overlapped(a: Keyframe, b: Keyframe) -> list[Tie]:
     """The ratio of scales at which two frames agree on what both show. It is sure only from nearly one place."""
     overlap = overlap_of(a, b, step=7)
-    if len(overlap.rows) < 3 * _FEWEST:
+    if len(overlap.rows) < 3 * FEWEST:
         return []
     excess = float(np.median(overlap.excess))
     apart = np.linalg.norm(a.eye - b.eye) / (b.scale * np.median(overlap.depths))
     scatter = 1.5 * np.median(np.abs(overlap.excess - excess))
-    errors = _SHAPE_ERROR, scatter, 0.3 * apart, 0.5 / len(overlap.rows) ** 0.5
+    errors = SHAPE_ERROR, scatter, 0.3 * apart, 0.5 / len(overlap.rows) ** 0.5
     return [Tie(a.serial, b.serial, np.log(a.scale / b.scale) - excess, float(np.linalg.norm(errors)))]
 
 

@@ -284,9 +284,8 @@ class Scan:
         """
         from sceneparse.scan.meshing import scan_mesh
 
-        snapshot, still = self._snapshot, self._fusion.is_still
-        complete = still if complete is None else complete
-        return scan_mesh(snapshot, self._stretch or 1, complete, closes_objects=complete and still)
+        snapshot = self._snapshot
+        return scan_mesh(snapshot, self._stretch or 1, snapshot.still if complete is None else complete)
 
     def to_point_cloud(self) -> trimesh.PointCloud:
         """Coloured points in the scan's frame, whose `vertex_attributes` hold their "surface" and "object", or -1.

@@ -19,6 +19,7 @@ from sceneparse.scan.fusion import MOST_KEYFRAMES, Fusion
 from sceneparse.scan.keyframes import MOST_BELIEF, NONE, Keyframe
 from sceneparse.scan.nodes import ODDS, PAIR_VOTES, Node, Nodes
 from sceneparse.scan.scales import Tie
+from sceneparse.scan.triangulation import MOST_SURENESS
 
 FORMAT, VERSION = "sceneparse-scan", 1
 _MOST_NODES, _MOST_TIES, _MOST_FOLDS, _MOST_CORNERS = 2**13, 2**13, 2**12, 2**8
@@ -61,7 +62,10 @@ def to_json(saved: Saved, pictures: bool) -> str:
 def _keyframe_entry(key: Keyframe, pictures: bool) -> dict[str, Any]:
     frame, shape = key.frame, key.frame.labels.shape
     maps = {name: getattr(frame, name) for name in ("depth", "normals", "measured", "labels")}
-    maps |= {"classes": frame.classes / np.float32(255), "belief": key.belief, "rivals": key.rivals}
+    maps |= {
+        "classes": frame.classes / np.float32(255),
+    }
+    maps |= {name: getattr(key, name) for name in ("belief", "rivals", "sureness")}
     return {
         **{name: getattr(key, name) for name in ("serial", "photo", "scale")},
         "pose": key.pose.tolist(),
@@ -182,6 +186,7 @@ def _keyframe(entry: dict[str, Any], poses: list[Array | None], views: int, node
         own,
         _integers(stored("belief"), (-1,), -MOST_BELIEF, MOST_BELIEF + 1).astype(np.int8),
         _integers(stored("rivals"), (-1,), NONE, views).astype(np.int32),
+        np.nan_to_num(stored("sureness")).ravel().clip(1, MOST_SURENESS).astype(np.float16),
     )
 
 

@@ -9,6 +9,9 @@ from sceneparse.core.records import Role
 from sceneparse.scan.frames import ROLES
 from sceneparse.scan.keyframes import NONE, Keyframe
 
+FACET = 0.012  # steradians
+_WIDTH = 11 + len(ROLES)
+
 
 @dataclass(eq=False)
 class Shape:
@@ -47,7 +50,12 @@ class Shape:
 
     @property
     def role(self) -> Role:
-        return ROLES[self.sums[11:].argmax()]
+        return ROLES[self.sums[11:_WIDTH].argmax()]
+
+    @property
+    def facet(self) -> "Shape | None":
+        """That of its large, flat patches alone, whose plane is sure; None if it has none."""
+        return Shape(self.sums[_WIDTH:]) if self.sums[_WIDTH] else None
 
 
 def shapes_of(keyframes: list[Keyframe]) -> dict[int, Shape]:
@@ -64,7 +72,8 @@ def shapes_of(keyframes: list[Keyframe]) -> dict[int, Shape]:
             frame.confidences,
             frame.roles[:, None] == np.arange(len(ROLES)),
         ]
-        rows.append(np.column_stack(columns) * patches[:, :1])
+        sums = np.column_stack(columns) * patches[:, :1]
+        rows.append(np.hstack([sums, sums * (frame.planar & (patches[:, 0] > FACET))[:, None]]))
     nodes = np.concatenate([key.nodes for key in keyframes])
     numbers, labels = np.unique(nodes[nodes != NONE], return_inverse=True)
     sums = sums_by_label(labels, np.vstack(rows)[nodes != NONE], len(numbers))

@@ -15,10 +15,11 @@ from sceneparse.room.frame import SCAN_FRAME
 from sceneparse.room.free_floor import free_floor
 from sceneparse.room.interior import Interior
 from sceneparse.room.reading import Reading
-from sceneparse.room.survey import Survey
+from sceneparse.room.survey import SeenSurface, Survey
 from sceneparse.scan.charts import Chart, outline_of
 from sceneparse.scan.fusion import Fusion
 from sceneparse.scan.grounding import grounded
+from sceneparse.scan.keyframes import Keyframe
 from sceneparse.scan.nodes import IN_FRONT, KINDS, SPANS, Nodes
 from sceneparse.scan.records import ScanSurface
 from sceneparse.scan.surveying import groups_of, survey_of
@@ -27,6 +28,7 @@ from sceneparse.surfaces.description import facing_of
 
 _SLANT = 0.2  # a surface seen more nearly edge-on than this counts as no larger
 _LEVEL_WORLD = np.cos(np.radians(5))  # an axis of the world this near to up is meant to be up
+_REACH, _LEAST_REACH = 2.3, 5  # times the usual distance of what was seen, and metres
 _FOLDED = 0.1  # of a border, for its surfaces to touch
 
 
@@ -38,8 +40,26 @@ class Snapshot:
         survey = survey_of(self.room, fusion.nodes)
         self.reading = Reading(survey, groups_of(survey, fusion.nodes), SCAN_FRAME, fusion.weights)
         self.trusted = bool(np.median([key.frame.reliability for key in fusion.keyframes]) >= DOUBTFUL)
+        self.still = fusion.is_still
         self._sightings = {number: tuple(sorted(fusion.nodes[number].sightings)) for number in survey.surfaces}
         self._edges = dict(_edges(survey.graph, fusion.nodes))
+
+    @cached_property
+    def _reach(self) -> float:
+        return max(
+            _LEAST_REACH, _REACH * float(np.median(np.linalg.norm(self.reading.survey.points.rays, axis=1)))
+        )
+
+    def sure_of(self, key: Keyframe) -> Array:
+        """The pixels to draw. A camera that moves can do better than far points and a sensor's gaps."""
+        if self.still:
+            return key.belief > 0
+        sensed = key.frame.measured.ravel() | (not key.frame.is_measured)
+        return (key.belief > 0) & sensed & (key.frame.depth.ravel() * key.scale < self._reach)
+
+    def outline_of(self, seen: SeenSurface, chart: Chart) -> shapely.Geometry:
+        showing = {key: self.sure_of(key) for key in self.room.keyframes if seen.id in key.nodes}
+        return outline_of(seen.id, chart, seen.points.places, showing)
 
     def pose(self, given: Array, stretch: float) -> Array:
         placed = self.room.placed(given)
@@ -99,7 +119,7 @@ class ScanInterior(Interior):
         for floor in survey.with_role(Role.FLOOR):
             if floor.plane.normal[2] > 0.9:
                 chart = Chart.of(floor.plane)
-                seen = outline_of(floor.id, chart, floor.points.places, self.snapshot.room.keyframes)
+                seen = self.snapshot.outline_of(floor, chart)
                 ground = shapely.transform(seen, lambda flat, chart=chart: chart.lifted(flat)[:, :2])
                 graph.nodes[floor.id]["seen"] = replace(floor, ground=ground)
         return free_floor(Survey(graph, survey.views), self.stretch, self.extent, self.objects, self.scale_error)

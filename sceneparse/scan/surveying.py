@@ -10,8 +10,9 @@ from sceneparse.room.survey import Points, SeenSurface, Survey, View
 from sceneparse.scan.fusion import BELIEVED
 from sceneparse.scan.grounding import Grounded
 from sceneparse.scan.keyframes import NONE, Keyframe
-from sceneparse.scan.nodes import ODDS, SPANS, TRUST, Nodes
+from sceneparse.scan.nodes import ODDS, SPANS, TAKEN_FOR, TRUST, Nodes
 
+_OVERLAP, _OVERLAP_ODDS = 3, 3
 _FARTHEST_MOVE = 1.4  # times its distance, that a predicted point moves along its ray to its node's plane
 
 
@@ -41,12 +42,13 @@ def survey_of(room: Grounded, nodes: Nodes) -> Survey:
 
 def groups_of(survey: Survey, nodes: Nodes) -> dict[int, tuple[int, ...]]:
     """The surfaces of each object, by its id."""
-    joins = {
-        (a, b): (votes[ODDS] / votes[TRUST], votes[TRUST])
-        for a in survey.surfaces
-        for b, votes in nodes[a].pairs.items()
-        if a < b and votes[TRUST] > 0
-    }
+    joins = {}
+    for a in survey.surfaces:
+        for b, votes in nodes[a].pairs.items():
+            # Two nodes that frames take for each other lie in one place, and so on one object.
+            overlap = _OVERLAP * min(votes[TAKEN_FOR], nodes[b].pairs[a][TAKEN_FOR]) ** 0.5
+            if a < b and (trust := votes[TRUST] + overlap) > 0:
+                joins[a, b] = (votes[ODDS] + _OVERLAP_ODDS * overlap) / trust, trust
     return {min(nodes[number].thing for number in group): group for group in grouped(survey, joins)}
 
 
