@@ -8,15 +8,17 @@ import numpy as np
 import shapely
 
 from sceneparse.core.classes import CHANNEL
-from sceneparse.core.dense import label_map
+from sceneparse.core.dense import label_map, ray_map
 from sceneparse.core.geometry import (
     Array,
     Size,
+    dot,
     fit_within,
     resized,
     scaling,
     size_of,
     size_with_area,
+    sums_by_label,
     transformed,
 )
 from sceneparse.core.parsed import Parsed
@@ -46,6 +48,7 @@ class Frame:
         planar, confidences: as on a `Surface`.
         folds: (n, 4) two surfaces of the empty room that meet, and x and y of a ray on their border.
         field: what it shows of the plane z = 1.
+        guessed_height: of the camera, by the evidence's own depth of the floor; 0 if it shows none.
         jpeg: its picture with no metadata; empty if its scene had none.
     """
 
@@ -60,6 +63,7 @@ class Frame:
     confidences: Array
     folds: Array
     field: shapely.Geometry
+    guessed_height: float
     scale_error: float
     reliability: float
     jpeg: bytes = field(repr=False)
@@ -99,14 +103,19 @@ class Frame:
     def patches(self) -> Array:
         """(surfaces, 8): the steradians of each, its mean point and normal, and the share that was measured."""
         labels, count = self.labels.ravel(), len(self.roles)
-        sure = self.measured.ravel() * np.float32(0.98) + np.float32(0.02)
+        sure = self.measured.ravel() * np.float32(0.998) + np.float32(0.002)
         weights = self.weights * sure
-        columns = [*self.points.T, *self.normals.reshape(-1, 3).T]
-        means = np.array([np.bincount(labels, weights * column, count) for column in columns])
-        means /= np.bincount(labels, weights, count).clip(1e-12)
+        products = np.einsum("ij,ik->ijk", self.points, self.points, dtype=float).reshape(-1, 9)
+        columns = np.column_stack([self.points, self.normals.reshape(-1, 3), products]) * weights[:, None]
+        means = sums_by_label(labels, columns, count) / np.bincount(labels, weights, count).clip(1e-12)[:, None]
+        centres, normals = means[:, :3], means[:, 3:6]
         totals = np.bincount(labels, self.weights, count)
         measured = np.bincount(labels, self.weights * self.measured.ravel(), count) / totals.clip(1e-12)
-        return np.column_stack([totals, *means, measured])
+        # A parse may square a plane to the room against a sensor's word, which two frames would then differ on.
+        spreads, axes = np.linalg.eigh(means[:, 6:].reshape(-1, 3, 3) - centres[:, None] * centres[..., None])
+        flat, fitted = (measured > 0.4) & (spreads[:, 0] < 0.15 * spreads[:, 1]), axes[..., 0]
+        normals[flat] = (fitted * -np.sign(dot(fitted, centres))[:, None])[flat]
+        return np.column_stack([totals, centres, normals, measured])
 
     @cached_property
     def floor_height(self) -> float | None:
@@ -167,10 +176,20 @@ def frame_of(parsed: Parsed, photo: Photo | None) -> Frame:
         np.array([surface.confidence for surface in parsed.surfaces]),
         _folds(parsed),
         shown,
+        _guessed_height(parsed, labels),
         parsed.scale_error,
         parsed.reliability,
         b"" if photo is None else _jpeg(photo),
     )
+
+
+def _guessed_height(parsed: Parsed, labels: Array) -> float:
+    if parsed.floor is None or parsed.evidence.depth is None or (labels == parsed.floor.id).mean() < 0.01:
+        return 0.0
+    drops = (
+        ray_map(parsed, size_of(labels)) @ -parsed.floor.normal * resized(parsed.evidence.depth, size_of(labels))
+    )
+    return max(float(np.median(drops[labels == parsed.floor.id])), 0.0)
 
 
 def _jpeg(photo: Photo) -> bytes:

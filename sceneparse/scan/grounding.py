@@ -16,7 +16,8 @@ from sceneparse.scan.planes import planes_of
 from sceneparse.scan.shapes import Shape, shapes_of
 
 _ON_AN_AXIS = np.cos(np.radians([12, 6, 4]))
-_USUAL_SPREAD = 0.1
+_USUAL_SPREAD, _UNAIDED_ERROR = 0.06, 0.1  # of the evidence's scale: in familiar rooms, and as stated
+_GIVEN = 0.002  # scenes that agree this well on the camera's height were told it
 _LEVEL = np.cos(np.radians(15))
 _SHAPE_ERROR, _MEASURED_ERROR = 0.03, 0.02  # what is left when the scale is known
 
@@ -142,15 +143,24 @@ def _floor_level(keyframes: list[Keyframe], floor: int | None) -> float:
 
 
 def _usual_factor(found: Grounded) -> tuple[float, float]:
-    """Toward the usual heights of a camera and of a ceiling."""
+    """For a camera that only turns: to the height that the evidence gives it, then toward usual heights.
+
+    Each view's planes were solved apart, and say less of that height than the evidence's depths do.
+    """
+    frames = [key.frame for key in found.keyframes if key.frame.guessed_height and key.frame.floor_height]
+    own = np.log([frame.floor_height or 1 for frame in frames])
+    if len(own) < 2 or np.ptp(own) < _GIVEN:
+        return 1, max(found.scale_error, float(np.median([key.frame.scale_error for key in found.keyframes])))
     heights = {"camera": found.camera_height}
+    factor = np.median([frame.guessed_height for frame in frames]) / found.camera_height
     ceilings = [n for n, shape in found.shapes.items() if shape.role == Role.CEILING and shape.normal[2] < -_LEVEL]
     if ceilings:
         heights["ceiling"] = found.planes[max(ceilings, key=lambda number: found.shapes[number].weight)].offset
     priors = scale_priors()
-    shifts = np.array([np.log(priors[name][0] / metres) for name, metres in heights.items() if metres > 0])
+    shifts = np.array(
+        [np.log(priors[name][0] / metres / factor) for name, metres in heights.items() if metres > 0]
+    )
     spreads = np.array([priors[name][1] for name, metres in heights.items() if metres > 0])
     weights = 1 / (spreads**2 + shifts**2 / 2)  # a hall is not shrunk to the height of a bedroom
     shift = weights @ shifts / (weights.sum() + _USUAL_SPREAD**-2)
-    error = (weights.sum() + (2 * found.scale_error) ** -2) ** -0.5
-    return float(np.exp(shift)), float(np.hypot(error, _SHAPE_ERROR))
+    return float(factor * np.exp(shift)), max(found.scale_error, _UNAIDED_ERROR)

@@ -15,7 +15,7 @@ _ON_IT, _ON_IT_MEASURED = 0.08, 0.025  # of the distance from which they were se
 _COPLANAR_SHARE, _MOSTLY = 0.12, 0.4  # of a node, that must be taken for the other
 _SCRAP = 0.012  # steradians in a sighting
 _DOUBT = 2e-4
-_WALLS, _NEAR = 0.4, 1.5
+_WALLS, _NEAR, _NEAR_SHELL = 0.4, 1.5, 1.5
 _FLOORS = 0.2  # of their distance; a step is seen from near enough
 
 
@@ -61,7 +61,7 @@ def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
             return 2 + 2 * share
         if shell and cosine > _PARALLEL and gap < (_WALLS if small.role == Role.WALL else 1):
             return 1.5 - gap / 2
-        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > _NEAR):
+        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > (_NEAR_SHELL if shell else _NEAR)):
             return 0
     if (small.role == Role.OBJECT) != (large.role == Role.OBJECT) and small.weight > _SCRAP * len(
         nodes[a].sightings

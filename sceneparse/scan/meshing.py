@@ -21,7 +21,7 @@ from sceneparse.export.point_cloud import labelled_cloud
 from sceneparse.room.frame import SCAN_FRAME
 from sceneparse.room.polygons import areal, polygon_of
 from sceneparse.room.records import Wall
-from sceneparse.room.survey import Plane
+from sceneparse.room.survey import Plane, SeenSurface
 from sceneparse.scan.charts import Chart, texture_of
 from sceneparse.scan.keyframes import Keyframe
 from sceneparse.scan.snapshot import ScanInterior, Snapshot
@@ -31,6 +31,7 @@ _ATLAS_PIXELS = 12_000_000
 _TILE = 0.25  # metres; a PLY file has colours only at vertices
 _SKIN = np.sin(np.radians(10))  # a triangle seen more nearly edge-on spans a jump in depth
 _SUNK, _SUNK_IF_FLAT = 0.98, 0.6  # of a face's distance, past which a point is painted on it
+_RELIEF = 0.05  # metres
 _BARE = [CHANNEL[name] for name in ("floor", "wall", "ceiling")]
 _PLAIN = np.full((2, 2, 3), 200, np.uint8)
 
@@ -50,7 +51,7 @@ def scan_mesh(snapshot: Snapshot, stretch: float, complete: bool) -> trimesh.Sce
             if number not in flat and shapely.contains_xy(room, *seen.points.places[:, :2].T).mean() > 0.5
         }
     for number, seen in list(surfaces.items()):
-        if seen.planar and seen.role != Role.OBJECT:
+        if _is_flat(seen):
             chart = Chart.of(surfaces.pop(number).plane)
             outline = snapshot.outline_of(seen, chart)
             add_flat(f"{number}_{seen.role}", chart, outline, partial(_shows_node, number))
@@ -84,6 +85,12 @@ def scan_cloud(snapshot: Snapshot, stretch: float, tints: dict[int, str]) -> tri
             picture = palette[key.frame.labels]
         colours.append(resized(picture, key.frame.size).reshape(-1, 3)[rows])
     return labelled_cloud(np.vstack(places), np.vstack(colours), np.concatenate(surfaces), snapshot.reading.owners)
+
+
+def _is_flat(seen: SeenSurface) -> bool:
+    """A plane of the empty room, unless a sensor found much relief in it."""
+    misses = np.abs(seen.points.places @ seen.plane.normal + seen.plane.offset)[seen.points.measured]
+    return seen.planar and seen.role != Role.OBJECT and (misses > _RELIEF).sum() < 0.2 * len(seen.points)
 
 
 def _pictures(keyframes: list[Keyframe]) -> dict[Keyframe, Array]:
