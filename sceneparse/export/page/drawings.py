@@ -1,24 +1,27 @@
 """The photo, the graph and the plan as inline SVG, in which `data-key` marks what can be pointed at."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 import numpy as np
 import shapely
 
-from sceneparse.core.dense import points_on
 from sceneparse.core.geometry import Array
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Role
 from sceneparse.export.diagram import to_diagram
 from sceneparse.export.page.document import Markup
-from sceneparse.export.page.items import owner_of
-from sceneparse.export.plan import plan_sheet
+from sceneparse.export.page.items import Catalogue
+from sceneparse.export.plan import furniture, plan_sheet
+from sceneparse.export.rendering import Diagram
 from sceneparse.export.style import INKS, tints
 from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import Wall
 
 _TOLERANCE = 1 / 3000  # of the photo's longer side: less than a pixel on any screen that shows it whole
+_LABEL_ROOM = 7  # millimetres round the plan's lines
 _CLEARLY_UP = 0.75  # over the root of a half, so that it holds for one of the photo's axes at most
 
 
@@ -32,8 +35,9 @@ def path_data(geometry: shapely.Geometry, parsed: Parsed) -> str:
     return "".join(steps)
 
 
-def photo_drawing(parsed: Parsed, photo_url: str | None) -> Markup:
+def photo_drawing(room: PhotoInterior, photo_url: str | None) -> Markup:
     """Upright and without its margins. Within the group "pixels", coordinates are those of the photo as given."""
+    parsed = replace(room.parsed, surfaces=room.surfaces)
     turn = _upright_turn(parsed)
     corners = shapely.get_coordinates([surface.polygon for surface in parsed.solid_surfaces]) @ turn.T
     box = dict(
@@ -45,32 +49,37 @@ def photo_drawing(parsed: Parsed, photo_url: str | None) -> Markup:
     if photo_url:
         place = {"x": "-0.5", "y": "-0.5", "width": str(parsed.size[0]), "height": str(parsed.size[1])}
         SubElement(pixels, "image", place, href=photo_url, preserveAspectRatio="none")
-    surfaces, borders, colours = (
-        SubElement(pixels, "g", id="surfaces"),
-        SubElement(pixels, "g", id="borders"),
-        tints(parsed),
+    surfaces, openings, borders = (
+        SubElement(pixels, "g", id=name) for name in ("surfaces", "openings", "borders")
     )
+    colours = tints(parsed)
     for surface in parsed.solid_surfaces:
         outline = path_data(surface.polygon, parsed)
         SubElement(surfaces, "path", {"data-key": f"s{surface.id}"}, d=outline, fill=colours[surface.id])
+    for number in range(len(room.openings)):
+        SubElement(openings, "path", {"data-key": f"w{number}"}, d=path_data(_unhidden(room, number), parsed))
     for kind, ink in INKS.items():
         lines = [border.line for shared in parsed.borders.values() for border in shared if border.kind == kind]
         SubElement(
             borders, "path", {"class": kind}, d=path_data(shapely.MultiLineString(lines), parsed), stroke=ink
         )
-    for name in ("veil", "spot"):
-        SubElement(pixels, "path", id=name)
-    SubElement(root, "g", id="marks")
+    whole = path_data(shapely.box(-1, -1, *parsed.size), parsed)
+    SubElement(pixels, "path", {"data-whole": whole}, id="veil")
+    SubElement(pixels, "path", id="spot")
     return _markup(root)
 
 
-def graph_drawing(parsed: Parsed, objects: tuple[str, ...]) -> Markup:
-    """The diagram, laid out like the upright photo. An edge's `data-ends` holds two keys."""
-    turn = _upright_turn(parsed)
-    turned = [replace(s, polygon=shapely.transform(s.polygon, lambda xy: xy @ turn.T)) for s in parsed.surfaces]
-    diagram = to_diagram(replace(parsed, surfaces=tuple(turned)), objects, pinned=False)
+def upright_diagram(room: PhotoInterior) -> Diagram:
+    """Laid out like the upright photo."""
+    turn = _upright_turn(room.parsed)
+    turned = [replace(s, polygon=shapely.transform(s.polygon, lambda xy: xy @ turn.T)) for s in room.surfaces]
+    return to_diagram(replace(room.parsed, surfaces=tuple(turned)), [o.name for o in room.objects], pinned=False)
+
+
+def graph_drawing(diagram: Diagram, surfaces: Collection[int]) -> Markup:
+    """With only these surfaces. An edge's `data-ends` holds two keys."""
     diagram.attr(label="", bgcolor="transparent")
-    root, solid = _plain(diagram.pipe("svg")), {str(surface.id) for surface in parsed.solid_surfaces}
+    root, solid = _plain(diagram.pipe("svg")), set(map(str, surfaces))
     for group in list(graph := root[0]):
         kind, title = group.get("class"), group.findtext("title", "")
         if kind == "node" and title not in solid:
@@ -82,31 +91,52 @@ def graph_drawing(parsed: Parsed, objects: tuple[str, ...]) -> Markup:
     return _markup(_without_tooltips(root))
 
 
-def plan_drawing(room: PhotoInterior) -> Markup:
-    """The floor plan under unpainted shapes that light up. `data-scale` is its units to a metre."""
-    sheet, frame = plan_sheet(room), room.frame
-    paper, reach = shapely.box(*np.concatenate(sheet.bounds)), 2 / sheet.scale
+def plan_drawing(catalogue: Catalogue) -> tuple[Markup, float]:
+    """The floor plan under unpainted shapes that light up, and its units to a metre.
 
-    def add(key: str, shape: shapely.Geometry, kind: str = "spot") -> None:
-        sheet.shape(shape.intersection(paper), kind, data_key=key)
+    Only what the plan draws takes the pointer; the rest is "passive".
+    """
+    room = catalogue.room
+    sheet, drawn = plan_sheet(room), {thing.id: thing for thing in furniture(room)}
+    paper, reach = shapely.box(*np.concatenate(sheet.bounds)), 3 / sheet.scale
 
-    for surface in room.surfaces:
-        if surface.role != Role.MARGIN and owner_of(surface, room) is None:
-            points = frame.from_camera(points_on(room.parsed, surface, shapely.get_coordinates(surface.polygon)))
-            add(f"s{surface.id}", shapely.MultiPoint(points[:, :2]).convex_hull.buffer(reach / 2), "spot passive")
+    def add(key: str, shape: shapely.Geometry, passive: bool = False) -> None:
+        sheet.shape(shape.intersection(paper), "spot passive" if passive else "spot", data_key=key)
+
+    for number, seen in room.reading.survey.surfaces.items():
+        if number not in catalogue.owners:
+            hull = shapely.multipoints(seen.points.places[:, :2] * room.stretch).convex_hull
+            add(f"s{number}", hull.buffer(reach / 3), passive=True)
     for face in room.faces:
         if isinstance(face, Wall):
-            add(f"f{face.id}", shapely.LineString([face.start, face.end]).buffer(1.5 * reach, single_sided=True))
+            add(f"f{face.id}", shapely.LineString([face.start, face.end]).buffer(reach, single_sided=True))
         else:
-            add(f"f{face.id}", room.extent, "spot" if face.role == Role.FLOOR else "spot passive")
+            add(f"f{face.id}", room.extent, passive=face.role != Role.FLOOR)
     for thing in sorted(room.objects, key=lambda thing: -thing.footprint.area):
-        add(f"o{thing.id}", thing.footprint)
+        add(f"o{thing.id}", drawn.get(thing.id, thing).footprint, passive=thing.id not in drawn)
     for number, opening in enumerate(room.openings):
         along = np.outer([opening.along, opening.along + opening.width], opening.wall.direction)
-        add(f"w{number}", shapely.LineString(opening.wall.start + along).buffer(1.5 * reach, single_sided=True))
-    root = _without_tooltips(_plain(sheet.to_svg().encode()))
-    root.set("data-scale", str(sheet.scale))
-    return _markup(root)
+        add(f"w{number}", shapely.LineString(opening.wall.start + along).buffer(reach, single_sided=True))
+    return _markup(_without_caption(_without_tooltips(_plain(sheet.to_svg().encode())))), sheet.scale
+
+
+def _without_caption(plan: Element) -> Element:
+    """The page's heading says the same, and the room then fills its view."""
+    for element in list(plan):
+        if element.tag == "rect" or element.get("class") == "scale" or "x" in element.attrib:
+            plan.remove(element)
+    outlines = " ".join(path.attrib["d"] for path in plan.iter("path") if "passive" not in path.attrib["class"])
+    points = np.array(re.findall(r"-?[\d.]+", outlines) or [0, 0], float).reshape(-1, 2)
+    box = *(points.min(0) - _LABEL_ROOM), *(np.ptp(points, axis=0) + 2 * _LABEL_ROOM)
+    plan.set("viewBox", " ".join(f"{value:.1f}" for value in box))
+    return plan
+
+
+def _unhidden(room: PhotoInterior, number: int) -> shapely.Geometry:
+    """An opening's outline, less the objects before it."""
+    holdings = room.reading.holdings
+    before = [s.polygon for s in room.surfaces if s.object is not None and holdings[s.id].get(number, 0) < 0.5]
+    return room.openings[number].polygon.difference(shapely.union_all([shapely.Polygon(), *before]))
 
 
 def _upright_turn(parsed: Parsed) -> Array:

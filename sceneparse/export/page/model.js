@@ -17,14 +17,15 @@ void main() {
 const FRAGMENT_SHADER = `#version 300 es
 precision highp float;
 uniform sampler2D picture;
-uniform bool textured, lit;
+uniform bool textured, lit, glazed;
 in vec2 texel;
 in vec3 point;
 out vec4 colour;
 void main() {
   float facing = dot(normalize(cross(dFdx(point), dFdy(point))), vec3(0.36, 0.72, 0.6));
   vec3 own = textured ? texture(picture, texel).rgb : vec3(0.7, 0.69, 0.66) + 0.24 * facing;
-  colour = vec4(mix(own, vec3(0.04, 0.39, 0.9), lit ? 0.45 : 0.0), 1.0);
+  vec3 accent = vec3(0.04, 0.39, 0.9);
+  colour = glazed ? 0.4 * vec4(accent, 1.0) : vec4(mix(own, accent, lit ? 0.45 : 0.0), 1.0);
 }`;
 
 function linkedProgram(gl) {
@@ -40,11 +41,8 @@ function linkedProgram(gl) {
   return program;
 }
 
-async function uploadMesh(gl, { parts, buffer }) {
-  const packed = new Blob([Uint8Array.from(atob(buffer), (letter) => letter.charCodeAt(0))]);
-  const bytes = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
-  const split = 4 * parts.reduce((sum, part) => sum + part.count, 0);
-  for (const [target, data] of [[gl.ELEMENT_ARRAY_BUFFER, bytes.slice(0, split)], [gl.ARRAY_BUFFER, bytes.slice(split)]]) {
+function uploadMesh(gl, { triangles, vertices }) {
+  for (const [target, data] of [[gl.ELEMENT_ARRAY_BUFFER, triangles], [gl.ARRAY_BUFFER, vertices]]) {
     gl.bindBuffer(target, gl.createBuffer());
     gl.bufferData(target, data, gl.STATIC_DRAW);
   }
@@ -65,97 +63,115 @@ async function uploadTexture(gl, url) {
   return texture;
 }
 
-/** Draws the model in `view`, and resolves to its controls; to null in a browser without WebGL 2. */
-async function showModel(view, model, photoUrl) {
-  const canvas = view.querySelector("canvas");
-  const gl = canvas.getContext("webgl2", { preserveDrawingBuffer: true }); // so that it prints
-  if (!gl) return null;
+/** Resolves to a function that paints the parts, with some keys lit, as a camera sees them. */
+async function painter(gl, model, mesh, photoUrl) {
   const program = linkedProgram(gl);
   const uniform = (name) => gl.getUniformLocation(program, name);
-  const textures = new Map();
-  await uploadMesh(gl, model);
-  for (const name of new Set(model.parts.map((part) => part.texture).filter(Boolean))) {
-    textures.set(name, await uploadTexture(gl, name === "photo" ? photoUrl : name));
-  }
-  gl.enable(gl.DEPTH_TEST);
-  gl.enable(gl.CULL_FACE);
+  const textures = [];
+  uploadMesh(gl, mesh);
+  for (const url of model.textures) textures.push(await uploadTexture(gl, url ?? photoUrl));
+  gl.enable(gl.BLEND);
+  gl.blendFunc(gl.ONE, gl.ONE_MINUS_SRC_ALPHA);
 
-  const start = { yaw: model.heading * 0.7, pitch: 0.36, distance: 2.1 };
-  const orbit = { ...start };
+  function paintPart(part, lit, glazed) {
+    gl.uniform3fv(uniform("low"), part.low);
+    gl.uniform3fv(uniform("span"), part.span);
+    gl.uniform1i(uniform("lit"), lit);
+    gl.uniform1i(uniform("glazed"), glazed);
+    gl.uniform1i(uniform("textured"), part.texture !== null);
+    gl.bindTexture(gl.TEXTURE_2D, textures[part.texture] ?? null);
+    gl.drawElements(gl.TRIANGLES, part.count, gl.UNSIGNED_INT, 4 * part.first);
+  }
+
+  return ({ axes, eye, focal }, keys) => {
+    const { width, height } = gl.canvas;
+    const zoom = 2 * focal * devicePixelRatio;
+    gl.viewport(0, 0, width, height);
+    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+    gl.uniformMatrix3fv(uniform("turn"), false, axes.flat());
+    gl.uniform3fv(uniform("eye"), eye);
+    gl.uniform3f(uniform("lens"), zoom / width, zoom / height, model.radius / 50);
+    gl.enable(gl.DEPTH_TEST);
+    gl.enable(gl.CULL_FACE);
+    gl.cullFace(gl.BACK);
+    for (const part of model.parts) if (!part.outline) paintPart(part, keys.has(part.key), false);
+    // What is lit shows even if it is not drawn: a near wall from behind, or the outline of a window.
+    const lit = model.parts.filter((part) => keys.has(part.key));
+    gl.cullFace(gl.FRONT);
+    for (const part of lit) if (part.key[0] === "f") paintPart(part, true, true);
+    gl.disable(gl.DEPTH_TEST);
+    gl.disable(gl.CULL_FACE);
+    for (const part of lit) if (part.outline) paintPart(part, true, true);
+  };
+}
+
+/** Resolves to null in a browser without WebGL 2. */
+async function modelView(element, model, ruler, changed) {
+  const canvas = element.querySelector("canvas");
+  const gl = canvas.getContext("webgl2", { preserveDrawingBuffer: true }); // so that it prints
+  if (!gl) return null;
+  const mesh = await unpackedMesh(model);
+  const paint = await painter(gl, model, mesh, document.querySelector("image")?.getAttribute("href"));
+  const solid = model.parts.filter((part) => !part.outline);
+  const pointable = model.parts.filter((part) => !part.outline || part.key[0] === "w");
+  const start = { centre: model.centre, ...model.orbit };
+  let orbit = start;
   let lit = new Set();
   let waiting = false;
 
-  function draw() {
-    waiting = false;
-    const [width, height] = [view.clientWidth, view.clientHeight].map((side) => Math.round(side * devicePixelRatio));
-    if (!width || !height) return;
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  /** Its axes are right, up and back, and its focal length is in client pixels. */
+  function camera() {
     const [sy, cy, sp, cp] = [orbit.yaw, orbit.pitch].flatMap((angle) => [Math.sin(angle), Math.cos(angle)]);
-    const back = [sy * cp, sp, cy * cp];
-    const zoom = 2.4 * Math.min(width, height);
-    gl.viewport(0, 0, width, height);
-    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.uniformMatrix3fv(uniform("turn"), false, [cy, 0, -sy, -sy * sp, cp, -cy * sp, ...back]);
-    gl.uniform3fv(uniform("eye"), model.centre.map((value, axis) => value + back[axis] * orbit.distance * model.radius));
-    gl.uniform3f(uniform("lens"), zoom / width, zoom / height, model.radius / 50);
-    let offset = 0;
-    for (const part of model.parts) {
-      gl.uniform3fv(uniform("low"), part.low);
-      gl.uniform3fv(uniform("span"), part.span);
-      gl.uniform1i(uniform("lit"), lit.has(part.key));
-      gl.uniform1i(uniform("textured"), textures.has(part.texture));
-      gl.bindTexture(gl.TEXTURE_2D, textures.get(part.texture) ?? null);
-      gl.drawElements(gl.TRIANGLES, part.count, gl.UNSIGNED_INT, offset);
-      offset += 4 * part.count;
-    }
-    view.dataset.drawn = true;
+    const axes = [[cy, 0, -sy], [-sy * sp, cp, -cy * sp], [sy * cp, sp, cy * cp]];
+    const focal = 1.2 * Math.min(element.clientWidth, element.clientHeight);
+    return { axes, focal, eye: plus(orbit.centre, axes[2], orbit.distance * model.radius) };
   }
 
-  function redraw() {
+  function draw() {
+    waiting = false;
+    const [width, height] = [element.clientWidth, element.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    if (!width || !height) return;
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    paint(camera(), lit);
+    element.dataset.drawn = true;
+    changed();
+  }
+
+  function show(changes) {
+    orbit = { ...orbit, ...changes };
     if (!waiting) requestAnimationFrame(draw);
     waiting = true;
   }
 
-  function move(yaw, pitch, factor = 1) {
-    orbit.yaw += yaw;
-    orbit.pitch = Math.min(Math.max(orbit.pitch + pitch, -0.3), 1.55);
-    orbit.distance = Math.min(Math.max(orbit.distance * factor, 0.3), 8);
-    redraw();
+  function hitAt({ x, y }, parts) {
+    const [{ axes, eye, focal }, middle] = [camera(), middleOf(element)];
+    return firstHit(mesh, parts, eye, combined(axes, [x - middle.x, middle.y - y, -focal]));
   }
 
-  const moves = {
-    ArrowLeft: [0.1, 0], ArrowRight: [-0.1, 0], ArrowUp: [0, -0.1], ArrowDown: [0, 0.1],
-    "+": [0, 0, 0.85], "=": [0, 0, 0.85], "-": [0, 0, 1 / 0.85], Home: [0, 0],
-  };
-  view.addEventListener("keydown", (event) => {
-    if (!moves[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    if (event.key === "Home") Object.assign(orbit, start);
-    move(...moves[event.key]);
-  });
-  let held = null;
-  view.addEventListener("pointerdown", (event) => {
-    view.setPointerCapture(event.pointerId);
-    held = event;
-  });
-  view.addEventListener("pointermove", (event) => {
-    if (held?.pointerId !== event.pointerId || !event.buttons) return;
-    move((held.clientX - event.clientX) / 160, (event.clientY - held.clientY) / 160);
-    held = event;
-  });
-  view.addEventListener("lostpointercapture", () => (held = null));
-  view.addEventListener("wheel", (event) => {
-    if (document.activeElement !== view && !event.ctrlKey) return; // the page is being scrolled
-    event.preventDefault();
-    move(0, 0, Math.exp(event.deltaY / 600));
-  }, { passive: false });
-  new ResizeObserver(redraw).observe(view);
-
+  new ResizeObserver(() => show()).observe(element);
   return {
-    zoom: (factor) => move(0, 0, factor),
+    element,
+    givesWholes: true,
+    keyAt: (place) => hitAt(place, pointable)?.key,
+    endAt(place) {
+      const hit = hitAt(place, solid);
+      return hit && { point: hit.point, unknown: !isKnown(ruler, hit.point) };
+    },
+    placeOf({ point }) {
+      const [{ axes, eye, focal }, middle] = [camera(), middleOf(element)];
+      const [right, up, back] = axes.map((axis) => dot(axis, plus(point, eye, -1)));
+      return back < 0 && { x: middle.x - (focal * right) / back, y: middle.y + (focal * up) / back };
+    },
+    reset: () => show(start),
+    turn: (right, down) => show({ yaw: orbit.yaw - right / 160, pitch: within(orbit.pitch + down / 160, -0.3, 1.55) }),
+    zoom: (factor) => show({ distance: within(orbit.distance / factor, 0.3, 8) }),
+    slide(right, down) {
+      const { axes, focal } = camera();
+      show({ centre: plus(orbit.centre, combined(axes, [-right, down, 0]), (orbit.distance * model.radius) / focal) });
+    },
     light(keys) {
       lit = keys;
-      redraw();
+      show();
     },
   };
 }

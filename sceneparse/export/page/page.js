@@ -2,65 +2,55 @@
 
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const { items, ruler, model } = JSON.parse(one("#data").textContent);
-const [photoView, photo, pixels, marks, card] = ["#photo .view", "#photo svg", "#pixels", "#marks", "#card"].map(one);
-const frame = photo.viewBox.baseVal;
-const plan = one("#plan svg");
+const { items, ruler, plan, model, scaleError } = JSON.parse(one("#data").textContent);
+const card = one("#card");
+const views = [];
 
 let chosen = null; // the key that stays lit when nothing is pointed at
 let lit = null;
-let ends = []; // of the distance: each a place on the drawing and a point in metres
-let pointer = null; // the keyboard's place on the drawing
-let turntable = null;
+let pointed = null; // the view that the mouse or the keyboard points into, and the place
+let measuring = false;
+let ends = []; // of the distance
+let refused = false; // whether the last tap was on a point of unknown depth
 
 function html(parent, tag, text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
 }
 
-function svg(parent, tag, attributes = {}) {
-  const element = parent.appendChild(document.createElementNS(photo.namespaceURI, tag));
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
-}
-
-const planMarks = svg(plan, "g", { id: "plan-marks" });
-const litKeys = () => new Set(lit ? [lit, ...items[lit].related] : []);
-
 function light(key) {
-  lit = key ?? chosen;
-  const keys = litKeys();
+  lit = key;
+  const item = items[key];
+  const keys = new Set(item ? [key, ...item.related] : []);
+  const nodes = new Set([...keys, ...(item?.holders ?? [])]);
   const near = new Set();
   for (const edge of all("[data-ends]")) {
     const pair = edge.dataset.ends.split(" ");
-    if (edge.classList.toggle("lit", pair.some((end) => keys.has(end)))) pair.forEach((end) => near.add(end));
+    if (edge.classList.toggle("lit", pair.some((end) => nodes.has(end)))) pair.forEach((end) => near.add(end));
   }
   for (const element of all("[data-key]")) {
-    element.classList.toggle("lit", keys.has(element.dataset.key));
+    element.classList.toggle("lit", (element.closest("#graph") ? nodes : keys).has(element.dataset.key));
     element.classList.toggle("near", near.has(element.dataset.key));
   }
-  const outline = items[lit]?.outline ?? "";
-  const far = 2 * Math.max(frame.width + Math.abs(frame.x), frame.height + Math.abs(frame.y));
-  one("#spot").setAttribute("d", outline);
-  one("#veil").setAttribute("d", outline && `M${-far} ${-far}H${far}V${far}H${-far}Z${outline}`);
-  document.body.classList.toggle("pointing", Boolean(lit));
-  turntable?.light(keys);
-  drawMarks();
+  const veil = one("#veil");
+  one("#spot")?.setAttribute("d", item?.outline ?? "");
+  veil?.setAttribute("d", item?.outline ? veil.dataset.whole + item.outline : "");
+  document.body.classList.toggle("pointing", Boolean(item));
+  for (const view of views) view.light?.(keys);
 }
 
 function describe(key) {
   if (card.dataset.shown === (key ?? "")) return;
   card.dataset.shown = key ?? "";
-  if (card.classList.toggle("empty", !key)) return;
   const [title, facts, neighbours] = ["h2", "dl", "ul"].map((tag) => card.querySelector(tag));
-  title.textContent = items[key].name;
+  title.textContent = items[key]?.name ?? "";
   facts.replaceChildren();
-  for (const [name, value] of items[key].facts) {
+  for (const [name, value] of items[key]?.facts ?? []) {
     const fact = html(facts, "div");
     html(fact, "dt", name);
     html(fact, "dd", value);
   }
   neighbours.replaceChildren();
-  for (const [other, relation] of Object.entries(items[key].neighbours)) {
+  for (const [other, relation] of Object.entries(items[key]?.neighbours ?? {})) {
     if (!items[other]) continue;
     const button = html(html(neighbours, "li"), "button");
     button.dataset.key = other;
@@ -69,138 +59,123 @@ function describe(key) {
   }
 }
 
+const metresBetween = (a, b) => Math.hypot(...plus(a.point, b.point, -1));
+
+/** The photo and the model give the sofa, and the graph one of its surfaces. */
+function keyUnder(view, place) {
+  const key = view.keyAt(place);
+  return items[key] ? (view.givesWholes && items[key].whole) || key : null;
+}
+
+function refreshMarks() {
+  const next = measuring && ends.length === 1 && pointed?.view.endAt?.(pointed.place);
+  const shown = next && !next.unknown && metresBetween(ends[0], next) > 0 ? [ends[0], next] : ends;
+  const length = shown[1] && `${metresBetween(...shown).toFixed(2)} m`;
+  const item = items[pointed?.key];
+  const name = item && `${item.name} · ${item.size}`;
+  for (const view of views) drawMarks(view, { ends: shown, length, name, pointer: pointed?.view === view && pointed.place });
+}
+
+function refresh() {
+  const metres = ends[1] && metresBetween(...ends);
+  const hint = refused ? "The depth there is unknown. Pick another point." : `Pick the ${ends[0] ? "other" : "first"} end.`;
+  const words = ends[1] ? `${metres.toFixed(2)} m ± ${Math.max(0.01, metres * scaleError).toFixed(2)}` : hint;
+  const output = one("#distance");
+  if (output.value !== words) output.value = words;
+  output.classList.toggle("done", ends.length === 2);
+  document.body.classList.toggle("measuring", measuring);
+  one("#measure").setAttribute("aria-pressed", measuring);
+  for (const button of all("nav button")) button.setAttribute("aria-pressed", button.dataset.key === chosen);
+  pointAtKey(pointed?.key);
+}
+
 function pointAtKey(key) {
-  light(key);
-  describe(lit);
+  const shown = key ?? chosen;
+  if (shown !== lit) light(shown);
+  describe(measuring ? null : shown);
+  refreshMarks();
+}
+
+function point(view, place) {
+  pointed = view && { view, place, key: measuring ? null : keyUnder(view, place) };
+  pointAtKey(pointed?.key);
+}
+
+/** A distance that is finished stays in view; half of one is dropped. */
+function setMeasuring(on) {
+  [measuring, refused, chosen, pointed] = [on, false, null, null];
+  if (ends.length < 2) ends = [];
+  refresh();
 }
 
 function choose(key) {
-  chosen = key;
-  for (const button of all("nav button")) button.setAttribute("aria-pressed", button.dataset.key === key);
-  pointAtKey(key);
+  if (measuring) setMeasuring(false);
+  chosen = key === chosen ? null : key;
+  refresh();
+}
+
+function tap(view, place) {
+  pointed = place.byKeys ? { view, place } : null;
+  if (!measuring || !view.endAt) return choose(keyUnder(view, place));
+  const end = view.endAt(place);
+  if (!end) return;
+  refused = Boolean(end.unknown);
+  if (ends.length === 2) ends = [];
+  if (!refused) ends.push(end);
+  refresh();
 }
 
 function clear() {
   ends = [];
-  choose(null);
+  setMeasuring(measuring);
 }
 
-const pixelAt = (place) => place.matrixTransform(pixels.transform.baseVal[0].matrix.inverse());
-const surfaceAt = (place) => all("#surfaces path").find((path) => path.isPointInFill(pixelAt(place)))?.dataset.key;
-
-function markEnd(place, key) {
-  if (!key) return;
-  ends = [...(ends.length === 1 ? ends : []), { place, point: pointAt(ruler, key, pixelAt(place)) }];
-  choose(ends.length === 1 ? key : null);
+function add(view) {
+  views.push(view);
+  watch(view, { tap, point, aiming: () => measuring });
+  for (const type of ["pointerleave", "blur"]) view.element.addEventListener(type, () => point(null));
 }
 
-/** Words on a rounded tag that keeps its size on the screen, and stays within the photo. */
-function drawTag(words, { x, y }, unit, kind) {
-  const tag = svg(marks, "g", { class: kind });
-  const [box, text] = [svg(tag, "rect", { y: -12, height: 24, rx: 12 }), svg(tag, "text")];
-  text.textContent = words;
-  const half = text.getComputedTextLength() / 2 + 10;
-  const within = (value, low, span, room) => Math.min(Math.max(value, low + room), low + span - room);
-  const centre = [within(x, frame.x, frame.width, (half + 8) * unit), within(y, frame.y, frame.height, 20 * unit)];
-  box.setAttribute("x", -half);
-  box.setAttribute("width", 2 * half);
-  tag.setAttribute("transform", `translate(${centre}) scale(${unit})`);
-}
-
-function drawSpan(parent, places, radius, kinds) {
-  const [a, b] = places;
-  for (const kind of b ? kinds : []) svg(parent, "line", { class: kind, x1: a.x, y1: a.y, x2: b.x, y2: b.y });
-  for (const { x, y } of places) svg(parent, "circle", { cx: x, cy: y, r: radius });
-}
-
-function drawMarks() {
-  const unit = 1 / (photo.getScreenCTM()?.a || 1);
-  const [a, b] = ends;
-  const metres = b && Math.hypot(...a.point.map((value, axis) => value - b.point[axis]));
-  const scale = Number(plan.dataset.scale);
-  const onPlan = ends.map(({ point }) => ruler.toPlan.map((row) => scale * dot(row, [...point, 1])));
-  marks.replaceChildren();
-  planMarks.replaceChildren();
-  drawSpan(marks, ends.map((end) => end.place), 5 * unit, ["halo", ""]);
-  drawSpan(planMarks, onPlan.map(([u, v]) => ({ x: u, y: -v })), 1.6, [""]);
-  if (lit) drawTag(`${items[lit].name} · ${items[lit].size}`, { x: frame.x, y: frame.y }, unit, "name");
-  if (b) {
-    const middle = { x: (a.place.x + b.place.x) / 2, y: (a.place.y + b.place.y) / 2 - 18 * unit };
-    drawTag(`${metres.toFixed(2)} m`, middle, unit, "length");
-  }
-  if (pointer) svg(marks, "circle", { class: "pointer", cx: pointer.x, cy: pointer.y, r: 9 * unit });
-  const output = one("#distance");
-  const hint = a ? "Now the other end" : "Click two points to measure";
-  const words = b ? `${metres.toFixed(2)} m ± ${Math.max(0.01, metres * ruler.error).toFixed(2)}` : hint;
-  if (output.value !== words) output.value = words;
-  output.classList.toggle("done", Boolean(b));
-}
-
-const keyOf = (event) => event.target.closest?.("[data-key]")?.dataset.key ?? null;
+const buttonKey = (event) => event.target.closest?.("button[data-key]")?.dataset.key;
 
 // The card keeps its subject while its own buttons are pointed at.
 function follow(event) {
-  if (event.pointerType === "touch") return;
-  if (card.contains(event.target)) light(keyOf(event) ?? (card.dataset.shown || null));
-  else pointAtKey(keyOf(event));
+  if (event.pointerType === "touch" || event.target.closest(".view")) return;
+  if (card.contains(event.target)) light(buttonKey(event) ?? (card.dataset.shown || null));
+  else pointAtKey(buttonKey(event));
 }
 document.addEventListener("pointerover", follow);
 document.addEventListener("focusin", (event) => event.target.matches(":focus-visible") && follow(event));
-document.documentElement.addEventListener("pointerleave", () => pointAtKey(null));
+document.documentElement.addEventListener("pointerleave", () => point(null));
 
 document.addEventListener("click", (event) => {
-  const key = keyOf(event);
-  const inCard = card.contains(event.target);
-  if (photo.contains(event.target)) {
-    markEnd(new DOMPoint(event.clientX, event.clientY).matrixTransform(photo.getScreenCTM().inverse()), key);
-  } else if (key) {
-    choose(key === chosen ? null : key);
-    if (inCard) one("#clear").focus(); // the button that had the focus is gone
-  }
+  if (!buttonKey(event)) return;
+  if (card.contains(event.target)) one("#clear").focus(); // the button that has the focus is about to go
+  choose(buttonKey(event));
 });
-document.addEventListener("keydown", (event) => event.key === "Escape" && clear());
-
-photoView.addEventListener("keydown", (event) => {
-  const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-  if ((!step && event.key !== "Enter" && event.key !== " ") || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  pointer ??= new DOMPoint(frame.x + frame.width / 2, frame.y + frame.height / 2);
-  if (!step) return markEnd(pointer, surfaceAt(pointer));
-  const length = Math.max(frame.width, frame.height) / (event.shiftKey ? 400 : 40);
-  const moved = (value, low, span) => Math.min(Math.max(value, low + 0.5), low + span - 0.5);
-  pointer = new DOMPoint(
-    moved(pointer.x + step[0] * length, frame.x, frame.width),
-    moved(pointer.y + step[1] * length, frame.y, frame.height),
-  );
-  pointAtKey(surfaceAt(pointer));
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Escape") ends.length || chosen ? clear() : setMeasuring(false);
+  if (event.key === "m" || event.key === "M") setMeasuring(!measuring);
 });
-photoView.addEventListener("blur", () => {
-  pointer = null;
-  drawMarks();
-});
-
 one("#clear").addEventListener("click", clear);
-one("#tint").addEventListener("click", ({ target }) => {
-  target.setAttribute("aria-pressed", !photoView.classList.toggle("plain"));
+one("#measure").addEventListener("click", () => setMeasuring(!measuring));
+one("#tint")?.addEventListener("click", ({ target }) => {
+  target.setAttribute("aria-pressed", !one("#photo").classList.toggle("plain"));
 });
 for (const button of all(".enlarge")) {
   button.addEventListener("click", () => {
     button.setAttribute("aria-pressed", button.closest("section").classList.toggle("large"));
   });
 }
-for (const drawing of all(".view > svg")) {
-  const { width, height } = drawing.viewBox.baseVal;
-  drawing.parentNode.style.setProperty("--shape", width / height);
-  drawing.parentNode.style.setProperty("--width", width);
-}
-new ResizeObserver(drawMarks).observe(photoView);
 
-const modelView = one("#model .view");
-turntable = await showModel(modelView, model, one("image")?.getAttribute("href"));
+if (ruler) add(photoView(one("#photo .view"), ruler, refreshMarks));
+add(planView(one("#plan .view"), plan, refreshMarks));
+add(drawingView(one("#graph .view"), refreshMarks));
+const turntable = await modelView(one("#model .view"), model, ruler, refreshMarks);
 if (turntable) {
-  turntable.light(litKeys());
-  one("#closer").addEventListener("click", () => turntable.zoom(0.8));
-  one("#further").addEventListener("click", () => turntable.zoom(1.25));
+  add(turntable);
+  light(lit);
 } else {
-  html(modelView, "p", "This browser has no WebGL 2, which the model needs.");
+  html(one("#model .view"), "p", "This browser has no WebGL 2, which the model needs.");
 }
