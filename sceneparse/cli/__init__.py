@@ -47,18 +47,18 @@ def _run(argv: Sequence[str] | None, received: list[int]) -> int:
     from sceneparse.cli.arguments import command_line
 
     arguments = command_line().parse_args(argv)
-    if arguments.command == "parse" and arguments.evidence == "network" and "numpy" not in sys.modules:
+    if arguments.command in ("parse", "room") and arguments.evidence == "network" and "numpy" not in sys.modules:
         # Such a parse gives BLAS one thread. Each copy of OpenBLAS would start one for each core, and they spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
     warnings.filterwarnings("ignore", module="PIL")
     try:
-        from sceneparse.cli import commands, learning
+        from sceneparse.cli import commands, learning, room
 
         if received:  # some imports swallow every exception
             raise KeyboardInterrupt
-        home = learning if arguments.command in ("train", "evaluate") else commands
+        home = {"train": learning, "evaluate": learning, "room": room}.get(arguments.command, commands)
         return getattr(home, arguments.command)(arguments)
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:

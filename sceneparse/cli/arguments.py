@@ -29,6 +29,7 @@ def command_line() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_arguments in (
         ("parse", "write an overlay, a surface graph and a scene file for each photo", _parse),
+        ("room", "write one plan, graph and scan from a panorama, a video or photos of a room", _room),
         ("edges", "draw a photo's structural edges beside Canny's and the superpixel borders", _edges),
         ("train", "train learned parts on a folder of RGB-D frames", train_arguments),
         ("evaluate", "run the papers' experiments on a folder of RGB-D frames", evaluate_arguments),
@@ -41,6 +42,26 @@ def command_line() -> argparse.ArgumentParser:
 
 def _parse(add: Callable[..., object]) -> None:
     add("photos", nargs="+", type=Path, metavar="PHOTO", help="image files, or folders of them")
+    _camera_and_outputs(add)
+    add("--same-lens", action="store_true", help="estimate one lens from all the photos, and use it for each")
+    add("--complete", action="store_true", help="meshes also hold the room behind the furniture")
+    add("--html", action="store_true", help="also write a page to explore, and an index of a batch's pages")
+    add("--maps", action="store_true", help="also write label, normal and depth images")
+    add("--pinned", action="store_true", help="keep the graph's nodes at their places in the photo")
+    add("--jobs", type=COUNT, metavar="N", help="photos to parse at once (default: one for each core)")
+    add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster whose workers see the same files")
+
+
+def _room(add: Callable[..., object]) -> None:
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a panorama, a video, photos in order, or a folder")
+    add("--poses", type=Path, metavar="PATH", help="camera to world: a TUM trajectory, or a folder of 4x4 .txt")
+    add("--unknown-unit", action="store_true", help="the poses are not in metres, as COLMAP's are not")
+    _camera_and_outputs(add)
+    add("--html", action="store_true", help="also write a page to explore")
+    add("--map", action="store_true", help="also write an occupancy map for ROS, in the poses' own frame")
+
+
+def _camera_and_outputs(add: Callable[..., object]) -> None:
     add("-o", "--output", type=Path, default=Path("."), metavar="DIR", help="where to write (default: here)")
     add("--fov", type=AMOUNT, metavar="DEGREES", help="horizontal field of view (default: EXIF, else estimated)")
     add(
@@ -53,7 +74,6 @@ def _parse(add: Callable[..., object]) -> None:
     add("--distortion", type=float, nargs="+", metavar="K", help="OpenCV's coefficients: k1 k2 p1 p2 [k3 ...]")
     add("--calibration", type=Path, metavar="FILE", help="a camera from OpenCV, ROS, Kalibr or Open3D")
     add("--calibration-camera", metavar="NAME", help="the one to read from a calibration of several, such as cam1")
-    add("--same-lens", action="store_true", help="estimate one lens from all the photos, and use it for each")
     add("--up", type=float, nargs=3, metavar=("X", "Y", "Z"), help="against gravity; x right, y down, z forward")
     add(
         "--depth",
@@ -74,14 +94,8 @@ def _parse(add: Callable[..., object]) -> None:
     add("--evidence", choices=("network", "primitives"), default="network", help="primitives needs no download")
     add_model(add)
     add("--mesh", choices=("glb", "obj", "ply"), action="append", default=[], help="also write a textured mesh")
-    add("--complete", action="store_true", help="meshes also hold the room behind the furniture")
-    add("--html", action="store_true", help="also write a page to explore, and an index of a batch's pages")
     add("--dxf", action="store_true", help="also write the floor plan for CAD")
     add("--graphml", action="store_true", help="also write the graph as GraphML")
-    add("--maps", action="store_true", help="also write label, normal and depth images")
-    add("--pinned", action="store_true", help="keep the graph's nodes at their places in the photo")
-    add("--jobs", type=COUNT, metavar="N", help="photos to parse at once (default: one for each core)")
-    add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster whose workers see the same files")
     add(
         "--provider",
         default=Settings.provider,
