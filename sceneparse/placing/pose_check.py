@@ -15,10 +15,10 @@ from sceneparse.placing.links import degrees_of, link_between
 
 Motions = dict[tuple[int, int], Array]  # from the first photo's camera frame to the second's
 
-_RUNS, _RUN_LENGTH = 5, 3  # of photos that are compared
+_RUNS, _RUN_LENGTH = 6, 3  # of photos that are compared
 _TELLING_DEGREES = 6.0
 _DEGREES, _METRES, _SHARE = 1.0, 0.05, 0.2  # expected errors of a motion that the pictures show
-_SUSPECT, _HOPELESS, _CLEARLY = 2.5, 7.0, 0.55  # mean misfits, and the share of one that a cure must leave
+_SUSPECT, _HOPELESS, _CLEARLY = 1.6, 7.0, 0.55  # mean misfits, and the share of one that a cure must leave
 _TELLING_METRES, _OTHER_UNIT = 0.12, 2.5
 _OPENGL, _Y_UP = np.diag([1.0, -1, -1, 1]), np.diag([1.0, -1, 1, 1])
 _ROS = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -70,7 +70,7 @@ def check_poses(poses: Sequence[Array | None], motions: Motions, metric: bool) -
         return
     misfit, unit = _misfit(poses, motions)
     cures: list[str] = []
-    if misfit > _SUSPECT:
+    if misfit > max(_SUSPECT, _HOPELESS / len(motions)):  # a few motions can fit a cure by chance
         least = _CLEARLY * misfit
         for (direction, turned), (axes, relabelled), shift in product(_DIRECTIONS.items(), _AXES.items(), _SHIFTS):
             mended = {
@@ -109,7 +109,7 @@ def _runs(poses: Sequence[Array | None]) -> list[list[int]]:
     known = {number: pose for number, pose in enumerate(poses) if pose is not None}
     numbers, longest = list(known), int(np.clip(len(known) // 20, 1, 30))
     runs = []
-    for index in np.unique(np.linspace(0, len(numbers), _RUNS, endpoint=False, dtype=int)).tolist():
+    for index in np.unique((np.arange(_RUNS) + 0.3) * len(numbers) // _RUNS).astype(int).tolist():
         runs.append([numbers[index]])
         for _ in range(_RUN_LENGTH - 1):
             here, later = known[numbers[index]], range(index + 1, min(index + longest + 1, len(numbers)))
