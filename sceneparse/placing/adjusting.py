@@ -24,7 +24,7 @@ _DEPTH_ERROR = 0.12  # of a predicted depth, within one photo
 _STEP_METRES = 0.25  # a link that says nothing of it keeps two photos about this close
 _LINE_RADIANS, _LINES = 0.02, 40
 _DEPTH_VOTES = 3  # a link's depths err together, and count as this many
-_ANNEALING = (8, 5, 3, 2, 1.5, 1, 1, 1)
+_ANNEALING = {False: (8, 5, 3, 2, 1), True: (6, 3, 2, 1.5, 1, 1)}  # tolerances, without lines and with them
 _NUDGE = 1e-5
 
 
@@ -129,7 +129,7 @@ def adjusted(cameras: Cameras, glimpses: Sequence[Glimpse], links: Sequence[Link
     def strides(here: Cameras, there: Cameras) -> Array:
         return (here.places[first] - there.places[second]) / _STEP_METRES
 
-    for blur in _ANNEALING:
+    for blur in _ANNEALING[on_axes]:
         nudged = [cameras.moved(acts * _NUDGE * one) for one in np.eye(_UNKNOWNS)]
         terms: list[tuple[Callable[..., Array], list[Array], float]] = [(priors, [everyone], np.inf)]
         if matches:

@@ -17,9 +17,12 @@ def poles_of(arcs: Array) -> tuple[Array, Array]:
 
 
 def support(arcs: Array, axes: Array) -> float:
-    """The radians of the arcs that run along one of the axes."""
+    """The radians of the arcs that run along level `axes`, at the best turn of those about the vertical."""
     poles, lengths = poles_of(arcs)
-    return float(lengths @ _fits(np.abs(poles @ axes.T).min(-1), _SPREADS[-1]))
+    x, y, z = axes @ poles.T
+    yaws = np.radians(np.arange(90))[:, None]
+    along = np.minimum(np.abs(x * np.cos(yaws) + z * np.sin(yaws)), np.abs(z * np.cos(yaws) - x * np.sin(yaws)))
+    return float((_fits(along, _SPREADS[-1]) @ (lengths * (np.abs(y) > 0.2))).max())
 
 
 def upright_axes(arcs: Array, up: Array) -> Array:

@@ -8,7 +8,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.segments import detect_segments
-from sceneparse.core.geometry import Array, Size, centred_intrinsics, pixel_rays, rays_through, size_of
+from sceneparse.core.geometry import (
+    Array,
+    Size,
+    centred_intrinsics,
+    fit_within,
+    pixel_rays,
+    rays_through,
+    resized,
+    size_of,
+)
 from sceneparse.photo import Photo
 from sceneparse.photo.margins import picture_box
 from sceneparse.photo.panorama import gpano_numbers
@@ -18,8 +27,9 @@ from sceneparse.placing.lines import UP, poles_of, support, upright_axes
 VIEWS = [(yaw, 0, 90, 116) for yaw in range(0, 360, 60)]
 
 _LINE_VIEWS = [(yaw, 0, 90, 110) for yaw in range(0, 360, 90)]
-_LINE_FOCAL, _LEAST_FOCAL, _WIDEST = 180, 240, 3072  # pixels
+_LINE_FOCAL, _FOCAL, _WIDEST = 160, 300, 2560  # pixels
 _SMALLEST_PART = 0.15  # of a view, where the panorama is cropped
+_USUAL_DROP = 0.6  # radians
 _FEW_LINES = 1.5  # radians in all; with fewer, the tags' level stands
 
 
@@ -48,25 +58,23 @@ class Sphere:
             width, height = np.rint(2 * focal * np.tan(np.radians(angles) / 2)).astype(int).tolist()
             K = centred_intrinsics(focal, (width, height))
             rotation = axes.T @ Rotation.from_euler("YX", [yaw, pitch], degrees=True).as_matrix()
-            shares = self._shares(pixel_rays(K, (width, height)) @ rotation.T.astype(np.float32))
-            covered = (np.abs(shares - 0.5) <= (0.501 if self.is_closed else 0.5, 0.501)).all(-1)
-            rows, columns = _largest_box(covered)
-            if covered[rows, columns].size > _SMALLEST_PART * covered.size:
-                K[:2, 2] -= columns.start, rows.start
-                yield View(self._sampled(shares[rows, columns]), K, rotation)
+            columns, rows = self._places(cv2.transform(pixel_rays(K, (width, height)), rotation))
+            covered = (rows > -1) & (rows < len(self.pixels))
+            if not self.is_closed:
+                covered &= columns < self.pixels.shape[1]
+            box = _largest_box(covered)
+            if covered[box].size > _SMALLEST_PART * covered.size:
+                K[:2, 2] -= box[1].start, box[0].start
+                border = cv2.BORDER_WRAP if self.is_closed else cv2.BORDER_REPLICATE
+                rows = rows[box].clip(0, len(self.pixels) - 1)  # only columns go round
+                yield View(cv2.remap(self.pixels, columns[box], rows, cv2.INTER_LINEAR, None, border), K, rotation)
 
-    def _shares(self, rays: Array) -> Array:
-        x, y, z = np.moveaxis(rays, -1, 0)
-        (left, top), (across, down) = self.corner.tolist(), self.span.tolist()
-        return np.dstack(
-            [(np.arctan2(x, z) - left) % (2 * np.pi) / across, (np.arctan2(y, np.hypot(x, z)) - top) / down]
-        )
-
-    def _sampled(self, shares: Array) -> Array:
-        places = (shares * np.array(size_of(self.pixels), np.float32) - 0.5).astype(np.float32)
-        places[..., 1] = places[..., 1].clip(1, len(self.pixels) - 2)  # only columns go round
-        border = cv2.BORDER_WRAP if self.is_closed else cv2.BORDER_REPLICATE
-        return cv2.remap(self.pixels, places, None, cv2.INTER_CUBIC, borderMode=border)
+    def _places(self, rays: Array) -> tuple[Array, Array]:
+        x, y, z = cv2.split(rays)
+        (left, top), (across, down) = self.corner.tolist(), (size_of(self.pixels) / self.span).tolist()
+        longitudes = np.arctan2(x, z) - left
+        longitudes[longitudes < 0] += 2 * np.pi
+        return longitudes * across - 0.5, (np.arctan2(y, cv2.magnitude(x, z)) - top) * down - 0.5
 
 
 def room_views(photo: Photo, xmp: str, up: Array | None) -> tuple[Array, list[View]]:
@@ -75,7 +83,7 @@ def room_views(photo: Photo, xmp: str, up: Array | None) -> tuple[Array, list[Vi
     sphere, horizon_known = _sphere(photo, tags)
     up = _tagged_up(tags) if up is None else up
     level = Rotation.align_vectors(up, UP)[0].as_matrix().T
-    small = replace(sphere, pixels=_at_focal(sphere, _LINE_FOCAL))
+    small = replace(sphere, pixels=resized(sphere.pixels, fit_within(size_of(sphere.pixels), _WIDEST // 2)))
     arcs = np.concatenate([np.zeros((0, 2, 3)), *map(_arcs, small.views(_LINE_VIEWS, level, _LINE_FOCAL))])
     axes = level
     if poles_of(arcs)[1].sum() > _FEW_LINES:
@@ -84,7 +92,7 @@ def room_views(photo: Photo, xmp: str, up: Array | None) -> tuple[Array, list[Vi
             drop = _horizon_drop(arcs, axes, (np.pi - sphere.span[1]) / 2)
             sphere = replace(sphere, corner=sphere.corner + np.array([0, drop]))
             axes = upright_axes(_lowered(arcs, drop), up)
-    return axes, list(sphere.views(VIEWS, axes, max(sphere.pixels.shape[1] / sphere.span[0], _LEAST_FOCAL)))
+    return axes, list(sphere.views(VIEWS, axes, _FOCAL))
 
 
 def _sphere(photo: Photo, tags: dict[str, float]) -> tuple[Sphere, bool]:
@@ -117,19 +125,15 @@ def _tagged_up(tags: dict[str, float]) -> Array:
     return np.array([-np.sin(roll) * np.cos(pitch), -np.cos(roll) * np.cos(pitch), np.sin(pitch)])
 
 
-def _at_focal(sphere: Sphere, focal: float) -> Array:
-    scale = min(1, 1.3 * focal * sphere.span[0] / sphere.pixels.shape[1])
-    return cv2.resize(sphere.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-
-
 def _arcs(view: View) -> Array:
     return rays_through(view.K, detect_segments(view.image)) @ view.rotation.T
 
 
 def _horizon_drop(arcs: Array, axes: Array, most: float) -> float:
     """How much lower than assumed an untagged strip lies: lines are straight only under the right horizon."""
-    drops = np.arange(-most, most + 1e-6, np.radians(0.5))
-    return float(max(drops, key=lambda drop: support(_lowered(arcs, drop), axes)))
+    drops = np.radians(np.arange(-int(np.degrees(most)), np.degrees(most) + 0.01))
+    votes = np.array([support(_lowered(arcs, drop), axes) for drop in drops])
+    return float(drops[(votes * np.exp(-0.5 * (drops / _USUAL_DROP) ** 2)).argmax()])
 
 
 def _lowered(rays: Array, drop: float) -> Array:

@@ -26,13 +26,14 @@ from sceneparse.photo.panorama import is_panorama
 from sceneparse.photo.reading import name_of, naming, portable, read_picture
 from sceneparse.photo.video import is_video
 from sceneparse.pipeline import check_options
-from sceneparse.placing.panorama import room_views
+from sceneparse.placing.panorama import View, room_views
 from sceneparse.placing.pose_check import check_poses, seen_motions
 from sceneparse.placing.poses import Poses, poses_for
 from sceneparse.placing.roll import Parser, Roll
 from sceneparse.placing.sequence import placed
 from sceneparse.placing.video import KEPT_SIDE, sharp_frames
 from sceneparse.scan import Scan
+from sceneparse.scene import Scene
 
 _PATIENCE = 3  # if this many photos are refused before one is parsed, the fault is not one photo's
 _UNPLACED = "{} could not be placed: it shares too little with the other photos, or shows too little."
@@ -95,8 +96,10 @@ def parse_room(
             shots, names, given, doubts = _from_video(shots[0], paths[0], poses, settings, bar)
         else:
             given = None if poses is None else poses_for(poses, paths)
-            if len(shots) == 1 and is_panorama((picture := read_picture(shots[0].image))[0].working, picture[1]):
-                return _from_panorama(*picture, shots[0], given, height, parser, bar)
+            if len(shots) == 1:
+                photo, xmp = read_picture(shots[0].image)
+                if is_panorama(photo.working, xmp, expected=shots[0].intrinsics is None and shots[0].fov is None):
+                    return _from_panorama(photo, xmp, shots[0], given, height, parser, bar)
         scan = _from_roll(Roll(shots, names, parser), given, metric_poses, height, settings.check_inputs, bar)
         for doubt in doubts:
             scan._doubt(doubt)
@@ -163,11 +166,13 @@ def _from_panorama(
     axes, views = room_views(photo, xmp, known.up)
     if not views:
         raise InputError("this panorama is cropped to too little of the room; it needs some floor or ceiling")
-    scenes, straight = [], Distortion((0, 0, 0, 0))
-    for view in _counted(views, "parsing", bar):
-        picture = read_photo(view.image)
+
+    def parsed(view: View) -> tuple[Scene, Array]:
+        picture, straight = read_photo(view.image), Distortion((0, 0, 0, 0))
         camera = checked_known(picture.size, view.K, None, straight, -axes[1] @ view.rotation)
-        scenes.append((parser.parsed(picture, camera), view.rotation))
+        return parser.parsed(picture, camera), view.rotation
+
+    scenes = [result() for result in parser.each(parsed, _counted(views, "parsing", bar))]
     pose = np.eye(4) if poses is None or poses[0] is None else poses[0]
     scan = Scan._started(camera_height=known.camera_height, up=pose[:3, :3] @ -axes[1])
     scan._add_views(scenes, pose)
@@ -207,7 +212,7 @@ def _from_roll(
     if heights := [shot.camera_height for shot in roll.shots if shot.camera_height is not None]:
         height = float(np.mean([positive("camera_height", own) for own in heights]))
     if poses is None:
-        glimpses = [roll.glimpse(number) for number in _counted(numbers, "matching", bar)]
+        glimpses = [result() for result in roll.parser.each(roll.glimpse, _counted(numbers, "matching", bar))]
         poses, zoom = placed(glimpses)
         up, missing = np.array([0.0, 1, 0]), _UNPLACED
         metric = any(glimpse.measured for glimpse in glimpses)
@@ -218,13 +223,18 @@ def _from_roll(
         if check:
             check_poses(poses, motions, metric)
     roll.zoom(zoom)
+
+    def scene_of(number: int) -> Scene | None:
+        pose = poses[number]
+        return None if pose is None else roll.scene(number, None if up is None else up @ pose[:3, :3])
+
     scan, refusals, parsed = Scan._started(metric=metric, camera_height=height, up=up), [], 0
-    for number in _counted(numbers, "parsing", bar):
+    for number, result in enumerate(roll.parser.each(scene_of, _counted(numbers, "parsing", bar))):
         if (pose := poses[number]) is None:
             scan._skip(missing.format(roll.names[number]))
             continue
         try:
-            scene = roll.scene(number, None if up is None else up @ pose[:3, :3])
+            scene = result()
         except InputError as error:
             refusals.append(f"{roll.names[number]}: {str(error).removeprefix(roll.names[number] + ': ')}")
             if not parsed and len(refusals) == min(_PATIENCE, sum(own is not None for own in poses)):
@@ -233,6 +243,8 @@ def _from_roll(
         else:
             scan.add(scene, pose)
             parsed += 1
+            for doubt in scene.doubts if len(poses) == 1 else ():
+                scan._doubt(doubt)
     return scan
 
 

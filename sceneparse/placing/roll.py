@@ -1,8 +1,10 @@
 """The photos of one room, which are taken to share a lens and to be stored one way up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array
 from sceneparse.core.model import Model
 from sceneparse.core.settings import Settings
+from sceneparse.core.threads import meanwhile
 from sceneparse.evidence.custom import EvidenceFunction
 from sceneparse.intake.framing import Framing
 from sceneparse.intake.known import Known, SharedLens, checked_known
@@ -22,6 +25,9 @@ from sceneparse.photo import Photo, read_photo
 from sceneparse.pipeline import parse_photo
 from sceneparse.placing.glimpses import Glimpse, glimpse_of
 from sceneparse.scene import Scene
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SAMPLE = 4  # photos that decide the framing, and give a first focal length
 _KEPT = 16  # encoded photos that wait for their parse; any others are encoded again
@@ -44,12 +50,18 @@ class Parser:
         settings = replace(self.settings, check_inputs=check and self.settings.check_inputs)
         return parse_photo(photo, known, self.detail, self.evidence, self.model, settings, trial)
 
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Callable[[], Result]]:
+        """For each item, a call for its result. One parse leaves cores idle, so the next starts meanwhile."""
+        threads = 1 if self.settings.threads or callable(self.evidence) else 0
+        started = (meanwhile(partial(work, item), threads) for item in items)
+        return (result for result, _ in pairwise(chain(started, [None])) if result)
+
 
 class Roll:
     """Gives a glimpse of any photo, and later its scene."""
 
     def __init__(self, shots: Sequence[Shot], names: Sequence[str], parser: Parser) -> None:
-        self.shots, self.names, self._parser = shots, names, parser
+        self.shots, self.names, self.parser = shots, names, parser
         self._turns, self._bending, self._focal = 0, 0.0, 1.0
         self._encoded: dict[int, tuple[Photo, Known, Trial]] = {}
         sample = np.unique(np.linspace(0, len(shots), _SAMPLE, endpoint=False, dtype=int)).tolist()
@@ -72,7 +84,7 @@ class Roll:
         self._encoded.pop(number, None)
         stated = known.K is not None or known.fov is not None or known.depth is not None
         known = replace(self._with_lens(known), up=up if known.up is None else known.up)
-        return self._parser.parsed(photo, known, trial, check=stated)
+        return self.parser.parsed(photo, known, trial, check=stated)
 
     def _with_lens(self, known: Known) -> Known:
         shared = known.K is None and known.fov is None
@@ -87,9 +99,9 @@ class Roll:
             known = checked_known(photo.size, **stated)
         except InputError as error:
             raise InputError(f"{self.names[number]}: {error}") from None
-        framing = stated_framing(photo, self._with_lens(known), reframe=not callable(self._parser.evidence))
+        framing = stated_framing(photo, self._with_lens(known), reframe=not callable(self.parser.evidence))
         framing = replace(framing, turns=self._turns) if known.up is None else framing
-        opened = photo, known, self._parser.tried(photo, framing)
+        opened = photo, known, self.parser.tried(photo, framing)
         if len(self._encoded) < _KEPT:
             self._encoded[number] = opened
         return opened
@@ -98,8 +110,8 @@ class Roll:
         """One photo of a bare wall can seem turned or bent, so most must agree."""
         found: list[tuple[int, float]] = []
         for photo, known, trial in map(self._opened, sample):
-            may_bend = DETAILS[self._parser.detail].lens_faults and known.K is None and known.fov is None
-            framing = best_trial(trial, known, partial(self._parser.tried, photo), may_bend).framing
+            may_bend = DETAILS[self.parser.detail].lens_faults and known.K is None and known.fov is None
+            framing = best_trial(trial, known, partial(self.parser.tried, photo), may_bend).framing
             found.append((framing.turns * (known.up is None), framing.bending))
             if found.count((0, 0)) >= len(sample) / 2:
                 return
