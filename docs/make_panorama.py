@@ -9,4 +9,3 @@ from sceneparse.learn.furnished.panoramas import rendered_panorama
 if __name__ == "__main__":
     room = rendered_panorama(number=2, seed=7, width=1536)
     Image.fromarray(room["image"]).save(Path(__file__).with_name("panorama.jpg"), quality=85, optimize=True)
-    print(f"camera {room['pose'][1, 3]:.2f} m, ceiling {room['ceiling_height']:.2f} m, plan {room['plan'].round(2)}")

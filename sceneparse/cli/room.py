@@ -3,10 +3,9 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sceneparse.batch.advice import with_flags
@@ -123,12 +122,13 @@ def _files(scan: "Scan", suffix: str, title: str) -> Iterator[tuple[str, bytes |
     elif suffix in MESHES.values():
         from sceneparse.export.mesh import mesh_files
 
-        for path, content in mesh_files(scan.to_mesh(), Path(f"stem{suffix}")).items():
-            yield path.as_posix().removeprefix("stem"), content
+        yield from _by_suffix(mesh_files(scan.to_mesh(), Path(f"stem{suffix}")))
     elif suffix == _MAP:
-        with TemporaryDirectory() as folder:
-            scan.save_occupancy_map(Path(folder, Path(_MAP).name))
-            yield from ((f"{Path(_MAP).parent}/{path.name}", path.read_bytes()) for path in Path(folder).iterdir())
+        yield from _by_suffix(scan._occupancy_files(Path(f"stem{suffix}")))
+
+
+def _by_suffix(files: Mapping[Path, bytes | str]) -> Iterator[tuple[str, bytes | str]]:
+    return ((path.as_posix().removeprefix("stem"), content) for path, content in files.items())
 
 
 def _summary(scan: "Scan") -> str:

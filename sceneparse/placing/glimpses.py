@@ -26,6 +26,7 @@ from sceneparse.scan.matching import Features, features_of
 
 _THUMBNAIL_PIXELS, _DARK = 80 * 60, 30
 _DEPTH_PIXELS = 160 * 120
+_WRONG_UNIT = np.log(2.2)
 _TYPICAL_METRES = 2.5  # for evidence with no depth
 
 
@@ -75,7 +76,8 @@ class Glimpse:
         return replace(self, K=self.K @ np.diag([factor, factor, 1]), depth=depth)
 
 
-def glimpse_of(trial: Trial, known: Known) -> Glimpse:
+def glimpse_of(trial: Trial, known: Known, check: bool) -> Glimpse:
+    """With `check`, depth in the wrong unit is ignored, so that the poses are not blamed for it."""
     picture, source, shares_lens = trial.photo.working, trial.source, known.K is None and known.fov is None
     size, K = size_of(picture), lens_of(trial.working_ahead(), known, check=False, may_shift=False).K
     features, stretch = features_of(picture), 1.0
@@ -92,9 +94,10 @@ def glimpse_of(trial: Trial, known: Known) -> Glimpse:
         metres = trial.framing.map_in_view(known.depth)
         step = max(1, round(np.sqrt(metres.size / _DEPTH_PIXELS)))
         metres = metres[step // 2 :: step, step // 2 :: step]
-        if measured := bool((valid := metres > 0).any()):
-            depth = resized(depth, size_of(metres))
-            depth = np.where(valid, metres, depth * np.median((metres / depth)[valid]))
+        predicted, valid = resized(depth, size_of(metres)), metres > 0
+        ratio = np.median((metres / predicted)[valid]) if valid.any() else None
+        if ratio and not (check and abs(np.log(ratio)) > _WRONG_UNIT):
+            depth, measured = np.where(valid, metres, predicted * ratio), True
     rough = Evidence(rough.normals, roles=rough.roles, uncertainty=rough.uncertainty).resized(small)
     thumbnail, turn = np.log(resized(picture, small).astype(np.float32) + _DARK), trial.framing.rotation
     up = None if known.up is None else turn @ known.up

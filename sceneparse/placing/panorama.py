@@ -41,6 +41,13 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
+class Cut:
+    views: list[View]
+    axes: Array  # the room's right, down and ahead in the panorama's camera frame, one to a row
+    by_lines: bool  # if not, only down is known
+
+
+@dataclass(frozen=True, eq=False)
 class Sphere:
     """A panorama's pixels, and the longitude and latitude of their top left corner, both growing with them."""
 
@@ -77,8 +84,8 @@ class Sphere:
         return longitudes * across - 0.5, (np.arctan2(y, cv2.magnitude(x, z)) - top) * down - 0.5
 
 
-def room_views(photo: Photo, xmp: str, up: Array | None) -> tuple[Array, list[View]]:
-    """The room's right, down and ahead in the panorama's camera frame, one to a row, and the views."""
+def room_views(photo: Photo, xmp: str, up: Array | None) -> Cut:
+    """`up` is roughly known, in place of the tags'."""
     tags = gpano_numbers(xmp)
     sphere, horizon_known = _sphere(photo, tags)
     up = _tagged_up(tags) if up is None else up
@@ -86,13 +93,13 @@ def room_views(photo: Photo, xmp: str, up: Array | None) -> tuple[Array, list[Vi
     small = replace(sphere, pixels=resized(sphere.pixels, fit_within(size_of(sphere.pixels), _WIDEST // 2)))
     arcs = np.concatenate([np.zeros((0, 2, 3)), *map(_arcs, small.views(_LINE_VIEWS, level, _LINE_FOCAL))])
     axes = level
-    if poles_of(arcs)[1].sum() > _FEW_LINES:
+    if by_lines := bool(poles_of(arcs)[1].sum() > _FEW_LINES):
         axes = upright_axes(arcs, up)
         if not horizon_known:
             drop = _horizon_drop(arcs, axes, (np.pi - sphere.span[1]) / 2)
             sphere = replace(sphere, corner=sphere.corner + np.array([0, drop]))
             axes = upright_axes(_lowered(arcs, drop), up)
-    return axes, list(sphere.views(VIEWS, axes, _FOCAL))
+    return Cut(list(sphere.views(VIEWS, axes, _FOCAL)), axes, by_lines)
 
 
 def _sphere(photo: Photo, tags: dict[str, float]) -> tuple[Sphere, bool]:

@@ -72,19 +72,22 @@ class Roll:
 
     def glimpse(self, number: int) -> Glimpse:
         _, known, trial = self._opened(number)
-        return glimpse_of(trial, self._with_lens(known))
+        return glimpse_of(trial, self._with_lens(known), self.parser.settings.check_inputs)
 
     def zoom(self, factor: float) -> None:
         """Lengthens the shared lens."""
         self._focal *= factor
 
-    def scene(self, number: int, up: Array | None) -> Scene:
-        """`up` is in the photo's camera frame. One that the caller stated stands."""
+    def scene(self, number: int, up: Array | None) -> Scene | InputError:
+        """Or else how its picture contradicts its depth or lens. `up` yields to one that the caller stated."""
         photo, known, trial = self._opened(number)
         self._encoded.pop(number, None)
         stated = known.K is not None or known.fov is not None or known.depth is not None
         known = replace(self._with_lens(known), up=up if known.up is None else known.up)
-        return self.parser.parsed(photo, known, trial, check=stated)
+        try:
+            return self.parser.parsed(photo, known, trial, check=stated)
+        except InputError as error:
+            return error
 
     def _with_lens(self, known: Known) -> Known:
         shared = known.K is None and known.fov is None

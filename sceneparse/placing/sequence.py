@@ -13,6 +13,7 @@ from sceneparse.placing.adjusting import Cameras, adjusted
 from sceneparse.placing.glimpses import Glimpse
 from sceneparse.placing.links import QUARTER_TURNS, Link, degrees_of, link_between
 
+AXES = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # of the room, in the world of placed photos; up is last
 _SKIPPED = 2  # stray photos that may lie between two that are linked
 _TRIES = 6  # for each photo, of pairs that might join two runs
 _CONTRADICTS, _AGREES, _SAME_VIEW = 25.0, 5.0, 40.0  # degrees

@@ -1,11 +1,12 @@
 """Picks a video's sharp frames, each overlapping the one before by about two thirds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from tqdm import tqdm
 
 from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, fit_within, resized, size_of
@@ -40,8 +41,7 @@ class _Look:
     travel: Array  # how far each part of the picture has moved since the start
 
 
-def sharp_frames(path: Path, threads: int, advance: Callable[[int, int], object]) -> Stills:
-    """`advance` is told how many frames of how many have been read."""
+def sharp_frames(path: Path, threads: int, bar: tqdm) -> Stills:
     # Each of the decoder's threads holds frames of its own.
     options = [cv2.CAP_PROP_N_THREADS, min(thread_count(threads), 4)]
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, options)
@@ -49,7 +49,9 @@ def sharp_frames(path: Path, threads: int, advance: Callable[[int, int], object]
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         rate, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         rate, picked, size = rate if rate > 0 else 30, [], (0, 0)
-        for look in _picked(_looks(capture, max(1, round(rate / _LOOKS)), lambda done: advance(done, count))):
+        bar.reset(count)
+        bar.set_description("reading")
+        for look in _picked(_looks(capture, max(1, round(rate / _LOOKS)), bar)):
             size = size_of(look.frame)
             jpeg = cv2.imencode(".jpg", resized(look.frame, fit_within(size, KEPT_SIDE)))[1].tobytes()
             picked.append(Still(look.number, look.number / rate, jpeg))
@@ -65,14 +67,14 @@ def sharp_frames(path: Path, threads: int, advance: Callable[[int, int], object]
     return Stills(picked, size, count, (doubt,) * (read < count - rate))
 
 
-def _looks(capture: cv2.VideoCapture, stride: int, advance: Callable[[int], object]) -> Iterator[_Look]:
+def _looks(capture: cv2.VideoCapture, stride: int, bar: tqdm) -> Iterator[_Look]:
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(1)
     number, before, travel = -1, None, np.zeros(2, np.float32)
     while capture.grab():
         if (number := number + 1) % stride or (frame := capture.retrieve()[1]) is None:
             continue
-        advance(number)
+        bar.update(stride)
         # Skipping pixels is far quicker than averaging them, and shows blur as well.
         size = fit_within(size_of(frame), _SHARPNESS_SIDE)
         grey = cv2.cvtColor(cv2.resize(frame, size, interpolation=cv2.INTER_LINEAR), cv2.COLOR_BGR2GRAY)
