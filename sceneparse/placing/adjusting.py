@@ -41,7 +41,7 @@ class Cameras:
     def along(cls, links: Sequence[Link], count: int) -> "Cameras":
         """From the strongest links that join the photos. In a ring that does not close, the weakest yields."""
         graph = nx.empty_graph(count)
-        graph.add_edges_from((*link.ends, {"link": link, "weight": link.strength}) for link in links)
+        graph.add_edges_from((*link.ends, {"link": link, "weight": link.strength + link.sure}) for link in links)
         poses = np.tile(np.eye(4), (count, 1, 1))
         for known, new in nx.dfs_edges(nx.maximum_spanning_tree(graph)):
             link = graph[known][new]["link"]
@@ -82,7 +82,7 @@ class _Matches:
         self.first, self.second = np.array([link.ends for link in links])[rows].T
         self.places = np.concatenate([link.places for link in links])
         self.depths = np.concatenate([link.depths for link in links])
-        self.spreads = np.array([link.spread for link in links])[rows]
+        self.spreads = np.concatenate([link.spreads for link in links])
         self.depth_spreads = _DEPTH_ERROR * np.sqrt(np.divide(counts, _DEPTH_VOTES))[rows]
 
     def errors(self, here: Cameras, there: Cameras, at: Cameras) -> Array:

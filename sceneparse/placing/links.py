@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from sceneparse.core.geometry import Array, homogeneous
 from sceneparse.placing.glimpses import Glimpse
-from sceneparse.placing.overlap import overlaid
+from sceneparse.placing.overlap import Overlap, overlaid
 from sceneparse.scan.matching import matched
 
 QUARTER_TURNS = Rotation.from_rotvec(np.outer(np.arange(4), [0, np.pi / 2, 0])).as_matrix()
@@ -19,6 +19,7 @@ _FEWEST, _PLENTY, _MOST = 7, 25, 40  # matches
 _ON_AXES = 5.0  # degrees
 # The likeness that two photos need with no matches, how much each match stands in for, and the least of all.
 _ALIKE, _PER_MATCH, _UNLIKE = 0.62, 0.025, 0.25
+_SURE, _SHARP = 0.8, 0.15
 _SHORT_STRIDE, _PER_METRE = 0.3, 0.6  # a long stride to the same view is more often a second door of one make
 
 
@@ -29,16 +30,18 @@ class Link:
     motion: 4x4, from the first one's camera frame to the second's.
     places: (n, 2, 2): each match in both.
     depths: (n, 2) likewise.
-    spread: the expected error of a place.
+    spreads: (n,) the expected error of each place.
     strength: the likeness of the photos, and more for each match.
+    sure: whether it may stand alone. Any other could join two look-alikes, and must be borne out.
     """
 
     ends: tuple[int, int]
     motion: Array
     places: Array
     depths: Array
-    spread: float
+    spreads: Array
     strength: float
+    sure: bool
 
     def renumbered(self, numbers: list[int]) -> "Link":
         """With its ends as indices into `numbers`."""
@@ -48,13 +51,19 @@ class Link:
 def link_between(ends: tuple[int, int], a: Glimpse, b: Glimpse, neighbours: bool) -> Link | None:
     """None unless the photos plainly overlap. Only `neighbours` are linked without matched points."""
 
-    def link(motion: Array, pixels: Array, error: float, likeness: float, count: int) -> Link:
-        stride = max(np.linalg.norm(motion[:3, 3]) - _SHORT_STRIDE, 0)
-        strength = likeness + _PER_MATCH * min(count, _PLENTY) - _PER_METRE * stride
-        pixels = pixels[:: len(pixels) // _MOST + 1]
+    def link(motion: Array, matches: Array, overlap: Overlap | None) -> Link:
+        stride = max(float(np.linalg.norm(motion[:3, 3])) - _SHORT_STRIDE, 0)
+        likeness = overlap.likeness if overlap else 1
+        strength = likeness + _PER_MATCH * min(len(matches), _PLENTY) - _PER_METRE * stride
+        sure = strength > _SURE and (len(matches) >= _FEWEST or bool(overlap and overlap.sharpness > _SHARP))
+        pixels = _thinned(matches if len(matches) >= _FEWEST else matches[:0])
+        errors = np.full(len(pixels), _MATCH_PIXELS)
+        if overlap and len(matches) < _PLENTY:
+            pixels = np.concatenate([pixels, _thinned(overlap.pixels)])
+            errors = np.pad(errors, (0, len(pixels) - len(errors)), constant_values=_OVERLAP_PIXELS)
         places = np.stack([a.places(pixels[:, 0]), b.places(pixels[:, 1])], 1)
         depths = np.column_stack([a.depth_at(pixels[:, 0]), b.depth_at(pixels[:, 1])])
-        return Link(ends, motion, places, depths, error / b.K[0, 0], strength)
+        return Link(ends, motion, places, depths, errors / b.K[0, 0], strength, sure)
 
     pairs = matched(a.features, b.features, 0.85)
     pixels = np.stack([a.features.pixels[pairs[:, 0]], b.features.pixels[pairs[:, 1]]], 1)
@@ -73,15 +82,13 @@ def link_between(ends: tuple[int, int], a: Glimpse, b: Glimpse, neighbours: bool
         on_axes = min(degrees_of(guess @ np.linalg.inv(fitted)) for guess in _along_axes(a, b)) < _ON_AXES
         expected = on_axes and np.linalg.norm(fitted[:3, 3]) < 2 * _SHORT_STRIDE
         if neighbours and expected and len(own) >= _PLENTY:
-            return link(fitted, own, _MATCH_PIXELS, 1, len(own))
+            return link(fitted, own, None)
         if (overlap := overlaid(a, b, fitted)) and overlap.likeness > (_UNLIKE if neighbours else 2 * _UNLIKE):
-            found.append(link(overlap.motion, own, _MATCH_PIXELS, overlap.likeness, len(own)))
+            found.append(link(overlap.motion, own, overlap))
     if neighbours and not (found and expected and found[0].strength > _ALIKE):
         for overlap in filter(None, (overlaid(a, b, guess) for guess in _along_axes(a, b))):
-            own = agreeing(overlap.motion)
             if overlap.likeness > _UNLIKE and len(overlap.pixels):
-                points_of = (own, _MATCH_PIXELS) if len(own) >= _FEWEST else (overlap.pixels, _OVERLAP_PIXELS)
-                found.append(link(overlap.motion, *points_of, overlap.likeness, len(own)))
+                found.append(link(overlap.motion, agreeing(overlap.motion), overlap))
     return max((link for link in found if link.strength > _ALIKE), key=lambda link: link.strength, default=None)
 
 
@@ -108,6 +115,10 @@ def _fitted_motion(points: Array, targets: Array) -> Array | None:
     if found:
         motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(turn)[0], shift.ravel()
     return motion if found and np.isfinite(motion).all() else None
+
+
+def _thinned(pixels: Array) -> Array:
+    return pixels[:: len(pixels) // _MOST + 1]
 
 
 def _apart(pixels: Array) -> Array:

@@ -7,6 +7,7 @@ from itertools import combinations, islice
 import cv2
 import networkx as nx
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sceneparse.core.geometry import Array
 from sceneparse.placing.adjusting import Cameras, adjusted
@@ -17,6 +18,10 @@ AXES = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # of the room, in the wor
 _SKIPPED = 2  # stray photos that may lie between two that are linked
 _TRIES = 6  # for each photo, of pairs that might join two runs
 _CONTRADICTS, _AGREES, _SAME_VIEW = 25.0, 5.0, 40.0  # degrees
+_UNEVEN, _IN_STEP = (
+    0.45,
+    0.75,
+)  # how far a turn's step may stray from the usual one, and the strength that it needs
 _DRIFT_METRES, _ON_THE_SPOT = 1.0, 0.06
 _WRONG_LENS = 0.04  # a log ratio past which links were missed; twice that spoils those that were found
 
@@ -35,7 +40,7 @@ def placed(glimpses: Sequence[Glimpse]) -> tuple[list[Array | None], float]:
 
 def _largest_group(glimpses: Sequence[Glimpse]) -> tuple[list[int], Cameras]:
     """The numbers of the largest group of linked photos, and their cameras. The world's y is up."""
-    graph = _linked(glimpses)
+    graph = _trusted(_linked(glimpses))
     group = max(
         nx.connected_components(graph), key=lambda own: (len(own), sum(len(glimpses[n].segments) for n in own))
     )
@@ -43,14 +48,13 @@ def _largest_group(glimpses: Sequence[Glimpse]) -> tuple[list[int], Cameras]:
     glimpses = [glimpses[number] for number in numbers]
     links = [link.renumbered(numbers) for _, _, link in graph.subgraph(group).edges(data="link")]
     cameras = Cameras.along(links, len(numbers))
-    links = [link for link in links if _is_plausible(link, cameras)]
     cameras = _on_axes(adjusted(cameras, glimpses, links, on_axes=False), glimpses)
     links += _returns(cameras, glimpses, links)
     return numbers, adjusted(cameras, glimpses, links, on_axes=True)
 
 
 def _linked(glimpses: Sequence[Glimpse]) -> nx.Graph:
-    count, graph, runs = len(glimpses), nx.empty_graph(len(glimpses)), nx.utils.UnionFind()
+    count, graph, runs = len(glimpses), nx.empty_graph(len(glimpses)), nx.utils.UnionFind(range(len(glimpses)))
     tried = set()
 
     def attempt(first: int, second: int, neighbours: bool) -> None:
@@ -58,7 +62,7 @@ def _linked(glimpses: Sequence[Glimpse]) -> nx.Graph:
             tried.add(pair)
             if link := link_between((first, second), glimpses[first], glimpses[second], neighbours):
                 graph.add_edge(first, second, link=link)
-                runs.union(first, second)
+                runs.union(first, second if link.sure else first)
 
     # The last photo of a turn is the first one's neighbour.
     for step in range(1, _SKIPPED + 2):
@@ -70,8 +74,25 @@ def _linked(glimpses: Sequence[Glimpse]) -> nx.Graph:
             elif all(before) and sum(degrees_of(edge["link"].motion) for edge in before) < _SAME_VIEW:
                 attempt(first, second, neighbours=False)
     apart = (pair for pair in _likeliest_pairs(glimpses) if runs[pair[0]] != runs[pair[1]])
-    for first, second in islice(apart, _TRIES * count) if not nx.is_connected(graph) else ():
+    for first, second in islice(apart, _TRIES * count) if len(list(runs.to_sets())) > 1 else ():
         attempt(first, second, neighbours=False)
+    return graph
+
+
+def _trusted(graph: nx.Graph) -> nx.Graph:
+    """Without links that stronger ones contradict, or unsure ones that neither a loop nor the pace bears out."""
+    links = {(a, b): link for a, b, link in graph.edges(data="link")}
+    cameras = Cameras.along(list(links.values()), len(graph))
+    graph.remove_edges_from(pair for pair, link in links.items() if not _is_plausible(link, cameras))
+    steps = {pair: link for pair, link in links.items() if link.ends[1] - link.ends[0] == 1}
+    turns = {pair: Rotation.from_matrix(link.motion[:3, :3]).as_rotvec() for pair, link in steps.items()}
+    pace = np.median(list(turns.values()), 0) if len(turns) > 2 else np.zeros(3)
+
+    def stands(pair: tuple[int, int]) -> bool:
+        in_step = pair in steps and np.linalg.norm(turns[pair] - pace) < _UNEVEN * np.linalg.norm(pace)
+        return links[pair].sure or bool(in_step and links[pair].strength > _IN_STEP)
+
+    graph.remove_edges_from([pair for pair in nx.bridges(graph) if not stands((min(pair), max(pair)))])
     return graph
 
 
