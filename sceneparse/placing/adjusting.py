@@ -22,7 +22,7 @@ _TURN, _PLACE, _SCALE, _ZOOM, _UNKNOWNS = slice(0, 3), slice(3, 6), 6, 7, 8
 _SCALE_SPREAD, _MEASURED_SPREAD, _ZOOM_SPREAD = 0.15, 0.01, 0.2
 _DEPTH_ERROR = 0.12  # of a predicted depth, within one photo
 _STEP_METRES = 0.25  # a link that says nothing of it keeps two photos about this close
-_LINE_RADIANS, _LINES = 0.02, 40
+_LINE_RADIANS, _LINES = 0.012, 40
 _DEPTH_VOTES = 3  # a link's depths err together, and count as this many
 _ANNEALING = {False: (8, 5, 3, 2, 1), True: (6, 3, 2, 1.5, 1, 1)}  # tolerances, without lines and with them
 _NUDGE = 1e-5
@@ -82,7 +82,7 @@ class _Matches:
         self.first, self.second = np.array([link.ends for link in links])[rows].T
         self.places = np.concatenate([link.places for link in links])
         self.depths = np.concatenate([link.depths for link in links])
-        self.spreads = np.concatenate([link.spreads for link in links])
+        self.spreads = np.array([link.spread for link in links])[rows]
         self.depth_spreads = _DEPTH_ERROR * np.sqrt(np.divide(counts, _DEPTH_VOTES))[rows]
 
     def errors(self, here: Cameras, there: Cameras, at: Cameras) -> Array:
@@ -138,7 +138,7 @@ def adjusted(cameras: Cameras, glimpses: Sequence[Glimpse], links: Sequence[Link
             )
             terms.append((strides, [first, second], np.inf))
         if on_axes:
-            terms.append((line_errors, [owners], blur**0.4 / 2))
+            terms.append((line_errors, [owners], blur * 0.7))
         parts = [_linearized(*term, cameras, nudged, columns) for term in terms]
         slopes, errors = sparse.vstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         steps = spsolve((slopes.T @ slopes + sparse.eye(7 * count + 1)).tocsc(), -slopes.T @ errors)

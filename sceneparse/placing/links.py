@@ -30,7 +30,7 @@ class Link:
     motion: 4x4, from the first one's camera frame to the second's.
     places: (n, 2, 2): each match in both.
     depths: (n, 2) likewise.
-    spreads: (n,) the expected error of each place.
+    spread: the expected error of a place.
     strength: the likeness of the photos, and more for each match.
     sure: whether it may stand alone. Any other could join two look-alikes, and must be borne out.
     """
@@ -39,7 +39,7 @@ class Link:
     motion: Array
     places: Array
     depths: Array
-    spreads: Array
+    spread: float
     strength: float
     sure: bool
 
@@ -56,14 +56,13 @@ def link_between(ends: tuple[int, int], a: Glimpse, b: Glimpse, neighbours: bool
         likeness = overlap.likeness if overlap else 1
         strength = likeness + _PER_MATCH * min(len(matches), _PLENTY) - _PER_METRE * stride
         sure = strength > _SURE and (len(matches) >= _FEWEST or bool(overlap and overlap.sharpness > _SHARP))
-        pixels = _thinned(matches if len(matches) >= _FEWEST else matches[:0])
-        errors = np.full(len(pixels), _MATCH_PIXELS)
-        if overlap and len(matches) < _PLENTY:
-            pixels = np.concatenate([pixels, _thinned(overlap.pixels)])
-            errors = np.pad(errors, (0, len(pixels) - len(errors)), constant_values=_OVERLAP_PIXELS)
+        pixels, error = matches, _MATCH_PIXELS
+        if overlap and len(matches) < _FEWEST:
+            pixels, error = overlap.pixels, _OVERLAP_PIXELS
+        pixels = pixels[:: len(pixels) // _MOST + 1]
         places = np.stack([a.places(pixels[:, 0]), b.places(pixels[:, 1])], 1)
         depths = np.column_stack([a.depth_at(pixels[:, 0]), b.depth_at(pixels[:, 1])])
-        return Link(ends, motion, places, depths, errors / b.K[0, 0], strength, sure)
+        return Link(ends, motion, places, depths, error / b.K[0, 0], strength, sure)
 
     pairs = matched(a.features, b.features, 0.85)
     pixels = np.stack([a.features.pixels[pairs[:, 0]], b.features.pixels[pairs[:, 1]]], 1)
@@ -115,10 +114,6 @@ def _fitted_motion(points: Array, targets: Array) -> Array | None:
     if found:
         motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(turn)[0], shift.ravel()
     return motion if found and np.isfinite(motion).all() else None
-
-
-def _thinned(pixels: Array) -> Array:
-    return pixels[:: len(pixels) // _MOST + 1]
 
 
 def _apart(pixels: Array) -> Array:
