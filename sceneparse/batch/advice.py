@@ -13,6 +13,7 @@ _FLAGS = (
     (r"`(up|fov|intrinsics|distortion|depth)`", r"--\1"),
     (r"\bfov or intrinsics\b", "--fov or --intrinsics"),
     (r"(?<![\w-])(up|fov)(?= must be | is in )", r"--\1"),
+    (r"`metric_poses=False`", "--unknown-unit"),
     (_WORD.format("same_lens"), "--same-lens"),
     (_WORD.format("(camera|ceiling)_height"), r"--\1-height"),
     (_WORD.format(r"(sceneparse\.)?parse_room"), "`sceneparse room`"),

@@ -14,6 +14,7 @@ from sceneparse.core.files import real_path
 from sceneparse.photo.opening import open_header, photo_extensions
 
 _NOT_PHOTOS = (*DEFAULT, *MAPS, THUMBNAIL, ".edges.png", ".scribbles.png")
+_OUTPUT_FOLDERS = {".obj": "mesh.obj", ".map": "map.yaml"}
 _DEPTH_SUFFIXES = (".depth.png", ".npy", ".png", ".tif", ".tiff", ".pgm")
 
 
@@ -50,7 +51,7 @@ def find_photos(paths: Sequence[Path], depth: Path | None = None) -> Found:
 
 def _others(folder: Path, entries: list[Path], photos: set[Path]) -> int:
     """How many are files that are neither photos nor this program's own outputs."""
-    places = (place for command in ("parse", "edges", "index") for place in places_in(folder, command))
+    places = (place for command in ("parse", "room", "edges", "index") for place in places_in(folder, command))
     outputs = {place.output(suffix).name for place in places for suffix in place.receipt()["files"]}
     return sum(os.path.isfile(p) and p.name not in outputs and real_path(p) not in photos for p in entries)
 
@@ -72,8 +73,8 @@ def _photos_in(folder: Path, visited: dict[Path, list[Path]]) -> Iterator[Path]:
         if not path.name.endswith(_NOT_PHOTOS) and not (suspect and _holds_depth(path)):
             yield path
     for path in filter(os.path.isdir, entries):
-        mesh = path.suffix == ".obj" and os.path.exists(path / "mesh.obj")
-        if not mesh and real_path(path) not in visited and not here.is_relative_to(real_path(path)):
+        output = path.suffix in _OUTPUT_FOLDERS and os.path.exists(path / _OUTPUT_FOLDERS[path.suffix])
+        if not output and real_path(path) not in visited and not here.is_relative_to(real_path(path)):
             yield from _photos_in(path, visited)
 
 

@@ -28,7 +28,7 @@ from sceneparse.scene import Scene
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A photo with what is known of it alone, for `parse_many`.
+    """A photo with what is known of it alone, for `parse_many` and `parse_room`.
 
     Attributes:
         image, intrinsics, fov, depth, distortion, up, camera_height: as in `parse`.
@@ -95,16 +95,10 @@ def parse_many(
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
 
+    common = Shot("", intrinsics, fov, None, distortion, up, camera_height)
+
     def complete(item: ImageInput | Shot) -> Shot:
-        shot = item if isinstance(item, Shot) else Shot(item)
-        if shot.intrinsics is None and shot.fov is None:
-            own = distortion if shot.distortion is None else shot.distortion
-            shot = replace(shot, intrinsics=intrinsics, fov=fov, distortion=own)
-        shot = replace(
-            shot,
-            up=up if shot.up is None else shot.up,
-            camera_height=camera_height if shot.camera_height is None else shot.camera_height,
-        )
+        shot = completed(item if isinstance(item, Shot) else Shot(item), common)
         # A video reader or an IMU may reuse its buffers, and a file may be closed, before a worker gets to them.
         return Shot(**{name: portable(value) for name, value in vars(shot).items()})
 
@@ -122,6 +116,18 @@ def parse_many(
             yield from (result for _, result in outcomes)
 
     return results(map(complete, images))
+
+
+def completed(shot: Shot, common: Shot) -> Shot:
+    """With what is `common` to all photos, where it states nothing of its own."""
+    if shot.intrinsics is None and shot.fov is None:
+        own = common.distortion if shot.distortion is None else shot.distortion
+        shot = replace(shot, intrinsics=common.intrinsics, fov=common.fov, distortion=own)
+    return replace(
+        shot,
+        up=common.up if shot.up is None else shot.up,
+        camera_height=common.camera_height if shot.camera_height is None else shot.camera_height,
+    )
 
 
 def parse_shot(shot: Shot, lens: SharedLens | None, **options: Any) -> Scene:

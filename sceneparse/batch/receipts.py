@@ -182,4 +182,7 @@ def locked(folder: Path) -> AbstractContextManager[object]:
 
 def _checksum_of(path: Path) -> str | None:
     """None for anything but a plain file: a link in an output's place is the user's doing."""
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() and not path.is_symlink() else None
+    if not path.is_file() or path.is_symlink():
+        return None
+    with path.open("rb") as file:  # a video need not fit in memory
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -30,7 +30,7 @@ def parse(arguments: Namespace) -> int:
         for name in ("output", "depth", "model"):
             setattr(arguments, name, getattr(arguments, name) and getattr(arguments, name).absolute())
     found = find_photos(arguments.photos, arguments.depth)
-    depths, options = find_depths(found.photos, arguments.depth), _options(arguments)
+    depths, options = find_depths(found.photos, arguments.depth), options_of(arguments)
     index = None
     if has_index(arguments.output) or (arguments.html and len(found.photos) > 1):
         index = Index(arguments.output, found)
@@ -89,7 +89,7 @@ def _parse_each(
     return failures
 
 
-def _options(arguments: Namespace) -> Options:
+def options_of(arguments: Namespace) -> Options:
     from sceneparse.core.distortion import Distortion
 
     stated = [name for name in ("fov", "intrinsics", "calibration", "same_lens") if getattr(arguments, name)]

@@ -12,7 +12,7 @@ from sceneparse.batch.advice import with_flags
 from sceneparse.batch.finding import find_depths, find_photos
 from sceneparse.batch.outputs import MESHES, PAGE, Options
 from sceneparse.batch.receipts import Place, locked
-from sceneparse.cli.commands import _options as options_of
+from sceneparse.cli.commands import options_of
 from sceneparse.core.errors import InputError
 from sceneparse.core.settings import Settings
 

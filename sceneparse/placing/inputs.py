@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from sceneparse.batch.parsing import Shot
+from sceneparse.batch.parsing import Shot, completed
 from sceneparse.camera.files import Calibration
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
@@ -52,13 +52,6 @@ def inputs_of(
     if inputs.poses and all(pose is None for pose in inputs.poses):
         raise InputError("poses: all of these photos' are missing or NaN")
     return inputs
-
-
-def completed(shot: Shot, common: Shot) -> Shot:
-    if shot.intrinsics is None and shot.fov is None:
-        own = common.distortion if shot.distortion is None else shot.distortion
-        shot = replace(shot, intrinsics=common.intrinsics, fov=common.fov, distortion=own)
-    return replace(shot, up=common.up if shot.up is None else shot.up)
 
 
 def _with_depths(photos: Any, depths: Any) -> list[Shot]:
