@@ -84,12 +84,14 @@ function nearestOn([start, end], point) {
 /** `walls` are pairs of points on the floor. An end snaps to their corners, or else to them. */
 function planView(element, { scale, floor, walls }, changed) {
   const labels = [...element.querySelectorAll("text")].map((label) => [label, Number(label.getAttribute("font-size"))]);
+  element.querySelector("svg").append(...labels.map(([label]) => label)); // above what lights up
   const view = drawingView(element, () => {
     fitLabels(labels, view.unit());
     changed();
   });
   return {
     ...view,
+    isLevel: true,
     endAt(place) {
       const { x, y } = view.onDrawing(place);
       const point = [x / scale, floor, y / scale];

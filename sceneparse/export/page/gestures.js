@@ -19,9 +19,10 @@ function watchPointers(view, { tap, point }) {
   const held = new Map();
   let tapping = false;
   element.addEventListener("pointerdown", (event) => {
+    if (event.button) return; // a menu would swallow its release
     element.setPointerCapture(event.pointerId);
     held.set(event.pointerId, placeOf(event));
-    tapping = held.size === 1 && event.button === 0;
+    tapping = held.size === 1;
   });
   element.addEventListener("pointermove", (event) => {
     const [before, now] = [held.get(event.pointerId), placeOf(event)];

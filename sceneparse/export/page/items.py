@@ -100,7 +100,7 @@ class Catalogue:
 
     def _opening(self, opening: Opening, number: int, name: str) -> Item:
         size, facts = _measures({"Width": opening.width, "Height": opening.height}, opening.cropped)
-        facts.append(("Above the floor", f"{opening.sill:.2f} m"))
+        facts += [("Above the floor", f"{opening.sill:.2f} m")] * bool(opening.sill >= 0.005)
         holders = [surface for surface, held in self.room.reading.holdings.items() if number in held]
         wall, nodes = {f"f{opening.wall.id}": "holds it"}, _keys(holders or opening.wall.surfaces)
         return Item(f"w{number}", name, size, facts, opening.polygon, wall, holders=nodes)

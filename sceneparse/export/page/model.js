@@ -123,7 +123,7 @@ async function modelView(element, model, ruler, changed) {
   function camera() {
     const [sy, cy, sp, cp] = [orbit.yaw, orbit.pitch].flatMap((angle) => [Math.sin(angle), Math.cos(angle)]);
     const axes = [[cy, 0, -sy], [-sy * sp, cp, -cy * sp], [sy * cp, sp, cy * cp]];
-    const focal = 1.2 * Math.min(element.clientWidth, element.clientHeight);
+    const focal = 1.2 * Math.min(0.85 * element.clientWidth, element.clientHeight);
     return { axes, focal, eye: plus(orbit.centre, axes[2], orbit.distance * model.radius) };
   }
 

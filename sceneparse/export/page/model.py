@@ -107,7 +107,7 @@ def _first_look(points: Array, areas: Array, room: Interior, has_photo: bool) ->
     else:
         inside = shapely.contains_xy(room.extent.buffer(0.3 * room.stretch), points[:, 0], -points[:, 2])
         areas = areas * np.where(inside, 1, 1e-6)
-        orbit = {"yaw": 0.45, "pitch": 0.8, "distance": 2.4}
+        orbit = {"yaw": 0.45, "pitch": 0.8, "distance": 2.6}
     low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=areas, method="inverted_cdf")
     return {
         "centre": (low + (0.5, 0.38, 0.5) * (high - low)).tolist(),  # from above, the near floor looms large

@@ -61,6 +61,13 @@ function describe(key) {
 
 const metresBetween = (a, b) => Math.hypot(...plus(a.point, b.point, -1));
 
+/** The plan shows a slanting line shorter than it is. */
+function lengthLabel(view, a, b) {
+  const [x, y, z] = plus(a.point, b.point, -1);
+  const [metres, level] = [Math.hypot(x, y, z), Math.hypot(x, z)];
+  return view.isLevel && metres - level > 0.01 ? `${level.toFixed(2)} m level` : `${metres.toFixed(2)} m`;
+}
+
 /** The photo and the model give the sofa, and the graph one of its surfaces. */
 function keyUnder(view, place) {
   const key = view.keyAt(place);
@@ -70,10 +77,12 @@ function keyUnder(view, place) {
 function refreshMarks() {
   const next = measuring && ends.length === 1 && pointed?.view.endAt?.(pointed.place);
   const shown = next && !next.unknown && metresBetween(ends[0], next) > 0 ? [ends[0], next] : ends;
-  const length = shown[1] && `${metresBetween(...shown).toFixed(2)} m`;
   const item = items[pointed?.key];
   const name = item && `${item.name} · ${item.size}`;
-  for (const view of views) drawMarks(view, { ends: shown, length, name, pointer: pointed?.view === view && pointed.place });
+  for (const view of views) {
+    const length = shown[1] && lengthLabel(view, ...shown);
+    drawMarks(view, { ends: shown, length, name, pointer: pointed?.view === view && pointed.place });
+  }
 }
 
 function refresh() {

@@ -13,14 +13,14 @@ from sceneparse.core.records import Surface
 from sceneparse.export.page.model import for_script
 from sceneparse.room.photo import PhotoInterior
 
-_RAYS = 65  # samples along a side of a bent photo
+_RAYS = 129  # samples along a side of a bent photo
 
 
 def ruler_data(room: PhotoInterior) -> dict[str, Any]:
     """Rays and inverse depths on lattices. Interpolating them spares the script every lens model."""
     parsed = room.parsed
-    corners = shapely.total_bounds([surface.polygon for surface in parsed.solid_surfaces]).reshape(2, 2)
-    pixels = np.dstack(np.meshgrid(*np.linspace(*corners, 2 if parsed.camera.distortion is None else _RAYS).T))
+    low, high = shapely.total_bounds([surface.polygon for surface in parsed.solid_surfaces]).reshape(2, 2)
+    pixels = np.dstack(np.meshgrid(*np.linspace(low, high, 2 if parsed.camera.distortion is None else _RAYS).T))
     return {
         "rays": [_samples(pixels, parsed.camera.rays(pixels)[..., axis]) for axis in (0, 1)],
         "surfaces": {f"s{surface.id}": _inverse_depth(parsed, surface) for surface in parsed.solid_surfaces},

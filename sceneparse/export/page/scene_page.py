@@ -68,7 +68,7 @@ def _page(
     views = (
         photo_view,
         _view("model", "3D model", "Drag to turn", Markup("<canvas></canvas>")),
-        _view("plan", "Floor plan", "" if room.is_closed else "Dashed sides were not seen", plan),
+        _view("plan", "Floor plan", "" if room.is_closed else "Dashed or grey: not seen", plan),
         _view("graph", "Graph", _LEGEND, graph_drawing(diagram, catalogue.surfaces)),
     )
     lists = (_list(name, [item for item in items if item.key[0] in kinds]) for name, kinds in _LISTS.items())
