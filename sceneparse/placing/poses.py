@@ -74,7 +74,7 @@ def _from_folder(folder: Path, photos: Sequence[Path | None]) -> list[Array | No
 
     own = partners([photo for photo in photos if photo], files) if all(photos) else []
     if any(own):
-        return [path and read(path) for path in own]
+        return [read(path) if path else None for path in own]
     return _one_each([read(path) for path in files], photos, "; name each .txt file as its photo is named")
 
 
