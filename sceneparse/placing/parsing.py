@@ -18,12 +18,12 @@ from sceneparse.core.settings import Settings, positive
 from sceneparse.core.threads import limited_blas, limited_opencv
 from sceneparse.evidence.custom import EvidenceFunction
 from sceneparse.intake.known import checked_known
-from sceneparse.photo import ImageInput, Photo, read_photo
+from sceneparse.photo import ImageInput, read_photo
 from sceneparse.photo.panorama import is_panorama
 from sceneparse.photo.reading import read_picture
 from sceneparse.pipeline import check_options
 from sceneparse.placing.inputs import Depths, Inputs, inputs_of
-from sceneparse.placing.panorama import View, room_views
+from sceneparse.placing.panorama import Cut, View, room_views
 from sceneparse.placing.pose_check import check_poses, seen_motions
 from sceneparse.placing.poses import Poses
 from sceneparse.placing.roll import Parser, Roll
@@ -90,30 +90,33 @@ def parse_room(
         inputs = inputs_of(photos, common, depth, poses, settings.threads, bar)
         if heights := [shot.camera_height for shot in inputs.shots if shot.camera_height is not None]:
             height = float(np.mean([positive("camera_height", own) for own in heights]))
-        if len(inputs.shots) == 1:
-            photo, xmp = read_picture((shot := inputs.shots[0]).image)
-            if is_panorama(photo.working, xmp, expected=shot.intrinsics is None and shot.fov is None):
-                return _from_panorama(photo, xmp, inputs, height, parser, bar)
+        if len(inputs.shots) == 1 and (cut := _cut(inputs.shots[0])):
+            return _from_panorama(cut, inputs.poses[0] if inputs.poses else None, height, parser, bar)
         return _from_photos(inputs, metric_poses, height, parser, bar)
 
 
-def _from_panorama(
-    photo: Photo, xmp: str, inputs: Inputs, height: float | None, parser: Parser, bar: tqdm
-) -> Scan:
+def _cut(shot: Shot) -> Cut | None:
+    """None unless it is a panorama."""
+    photo, xmp = read_picture(shot.image)
+    if not is_panorama(photo.working, xmp, expected=shot.intrinsics is None and shot.fov is None):
+        return None
     for name in ("intrinsics", "fov", "distortion", "depth"):
-        if getattr(inputs.shots[0], name) is not None:
+        if getattr(shot, name) is not None:
             raise InputError(f"a 360-degree panorama takes no `{name}`")
-    cut = room_views(photo, xmp, checked_known(photo.size, up=inputs.shots[0].up).up)
+    cut = room_views(photo, xmp, checked_known(photo.size, up=shot.up).up)
     if not cut.views:
         raise InputError("this panorama is cropped to too little of the room; it needs some floor or ceiling")
+    return cut
 
+
+def _from_panorama(cut: Cut, pose: Array | None, height: float | None, parser: Parser, bar: tqdm) -> Scan:
     def parsed(view: View) -> tuple[Scene, Array]:
         picture, straight = read_photo(view.image), Distortion((0, 0, 0, 0))
         known = checked_known(picture.size, view.K, None, straight, -cut.axes[1] @ view.rotation)
         return parser.parsed(picture, known), view.rotation
 
-    scenes = [result() for result in parser.each(parsed, _counted(cut.views, "parsing", bar))]
-    pose = np.eye(4) if inputs.poses is None or inputs.poses[0] is None else inputs.poses[0]
+    scenes = parser.each(parsed, _counted(cut.views, "parsing", bar))
+    pose = np.eye(4) if pose is None else pose
     right, down, ahead = cut.axes @ pose[:3, :3].T
     scan = Scan._started(camera_height=height, up=-down, axes=[right, ahead, -down] if cut.by_lines else None)
     scan._add_views(scenes, pose)
@@ -123,7 +126,7 @@ def _from_panorama(
 def _from_photos(inputs: Inputs, metric: bool, height: float | None, parser: Parser, bar: tqdm) -> Scan:
     roll, numbers = Roll(inputs.shots, inputs.names, parser), range(len(inputs.shots))
     if inputs.poses is None:
-        glimpses = [result() for result in parser.each(roll.glimpse, _counted(numbers, "matching", bar))]
+        glimpses = [roll.glimpse(number) for number in _counted(numbers, "matching", bar)]
         poses, zoom = placed(glimpses)
         ups = [None if pose is None else AXES[2] @ pose[:3, :3] for pose in poses]
         scan = Scan._started(any(glimpse.measured for glimpse in glimpses), height, axes=AXES)
@@ -143,8 +146,8 @@ def _from_photos(inputs: Inputs, metric: bool, height: float | None, parser: Par
     results = parser.each(
         lambda n: None if poses[n] is None else roll.scene(n, ups[n]), _counted(numbers, "parsing", bar)
     )
-    for name, pose, result in zip(inputs.names, poses, results, strict=True):
-        if isinstance(scene := result(), Scene):
+    for name, pose, scene in zip(inputs.names, poses, results, strict=True):
+        if isinstance(scene, Scene):
             scan.add(scene, pose)
             patience = 0
             doubts += scene.doubts * (len(poses) == 1)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -30,7 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SAMPLE = 4  # photos that decide the framing, and give a first focal length
-_KEPT = 16  # encoded photos that wait for their parse; any others are encoded again
+_KEPT = 16  # so many photos stay encoded until their parse; more would take too much memory
 _FOCALS = np.geomspace(0.35, 4, 120)  # in half diagonals
 
 
@@ -50,11 +49,15 @@ class Parser:
         settings = replace(self.settings, check_inputs=check and self.settings.check_inputs)
         return parse_photo(photo, known, self.detail, self.evidence, self.model, settings, trial)
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Callable[[], Result]]:
-        """For each item, a call for its result. One parse leaves cores idle, so the next starts meanwhile."""
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """With no limit on threads, the next item is worked on while the caller fuses the last."""
         threads = 1 if self.settings.threads or callable(self.evidence) else 0
-        started = (meanwhile(partial(work, item), threads) for item in items)
-        return (result for result, _ in pairwise(chain(started, [None])) if result)
+        done: list[Result] = []
+        for item in items:
+            result = meanwhile(partial(work, item), threads)
+            yield from done
+            done = [result()]
+        yield from done
 
 
 class Roll:
@@ -105,7 +108,7 @@ class Roll:
         framing = stated_framing(photo, self._with_lens(known), reframe=not callable(self.parser.evidence))
         framing = replace(framing, turns=self._turns) if known.up is None else framing
         opened = photo, known, self.parser.tried(photo, framing)
-        if len(self._encoded) < _KEPT:
+        if len(self._encoded) < (_KEPT if len(self.shots) <= _KEPT else _SAMPLE):
             self._encoded[number] = opened
         return opened
 

@@ -12,10 +12,10 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, fit_within, resized, size_of
 from sceneparse.core.threads import thread_count
 
-MOST_FRAMES = 200
+MOST_FRAMES = 150
 _LOOKS = 10  # a second
 _EARLIEST, _LATEST = 0.2, 0.38  # how far the picture has moved, in its own sides, when the next frame is picked
-KEPT_SIDE, _SHARPNESS_SIDE, _FLOW_SIDE = 1600, 480, 160
+KEPT_SIDE, _SHARPNESS_SIDE, _FLOW_SIDE = 1280, 480, 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,9 @@ def sharp_frames(path: Path, threads: int, bar: tqdm) -> Stills:
         bar.set_description("reading")
         for look in _picked(_looks(capture, max(1, round(rate / _LOOKS)), bar)):
             size = size_of(look.frame)
-            jpeg = cv2.imencode(".jpg", resized(look.frame, fit_within(size, KEPT_SIDE)))[1].tobytes()
+            jpeg = cv2.imencode(
+                ".jpg", resized(look.frame, fit_within(size, KEPT_SIDE)), [cv2.IMWRITE_JPEG_QUALITY, 90]
+            )[1].tobytes()
             picked.append(Still(look.number, look.number / rate, jpeg))
             if len(picked) == MOST_FRAMES:
                 break
