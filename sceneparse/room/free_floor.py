@@ -16,6 +16,7 @@ _CELL = 0.025  # metres
 _REACH = 10.0  # further away, a pixel covers too much floor to vouch for it
 _HEADROOM = 1.5  # what is lower than this blocks the floor under it
 _CAUTION = 0.5  # the share of the scale's expected error that is allowed for
+_MANY, _APART = 6, 0.7  # views, and metres between them, that make a walk
 _SMALLEST = 0.02  # square metres
 
 
@@ -42,16 +43,23 @@ def free_floor(
     places = np.rint((obstacles - corner) / _CELL).astype(int)
     places = places[((places >= 0) & (places < size)).all(1)]
     free[places[:, 1], places[:, 0]] = False
-    margin = 0.05 if survey.is_measured else 0.08
+    walked = _was_walked(survey)
+    margin = 0 if walked else 0.05 if survey.is_measured else 0.08
     free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + 1.5 * _CELL
 
     shape = shapely.transform(traced(free, (columns, rows)), lambda xy: corner + xy * _CELL)
     shape = areal(shape.intersection(region).difference(solid.buffer(margin, join_style="mitre")))
-    if not survey.is_measured:  # all may be nearer than it seems
+    if not (survey.is_measured or walked):  # all may be nearer than it seems
         shrink, eye = 1 - _CAUTION * scale_error, eyes.mean(0)
         shape = areal(shape.intersection(shapely.transform(shape, lambda xy: eye + (xy - eye) * shrink)))
     parts = shapely.get_parts(shape)
     return areal(shapely.GeometryCollection(list(parts[shapely.area(parts) >= _SMALLEST])))
+
+
+def _was_walked(survey: Survey) -> bool:
+    """Whether it was seen from many sides, so that its own points say more than boxes and margins do."""
+    eyes = np.array([view.eye for view in survey.views])
+    return len(eyes) >= _MANY and np.linalg.norm(np.ptp(eyes, axis=0)) > _APART
 
 
 def _floors(survey: Survey) -> list[SeenSurface]:
@@ -66,5 +74,8 @@ def blocked_floor(
     places, on_floor = points.places * stretch, np.isin(points.surfaces, floors)
     raised = (places[:, 2] > 0.04) & (places[:, 2] < _HEADROOM) & (points.measured | ~on_floor)
     low = [o.footprint for o in objects if o.box.centre[1] - o.box.size[1] / 2 < _HEADROOM]
-    doubtful = on_floor & (points.share("floor", "rug") < 0.6)
+    floor = points.share("floor", "rug")
+    doubtful = on_floor & (floor < 0.6)
+    if _was_walked(survey):
+        low, doubtful = [], doubtful & ~points.measured & (floor < 0.4)
     return places[raised | doubtful, :2], shapely.union_all([shapely.Polygon(), *low])

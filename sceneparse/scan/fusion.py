@@ -35,6 +35,7 @@ _LARGE = 0.015  # of a frame; a new surface of this size makes it one too
 _SPECK = 0.002  # of a frame; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
 _MISSES = 2  # frames that drop a small node which only one has shown
+_LENIENT = True
 _STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
 _UPRIGHT = np.cos(np.radians(12))
 _JOIN_PIXELS = 3000
@@ -274,7 +275,11 @@ def _verdicts(source: Keyframe, target: Keyframe, overlap: Overlap) -> tuple[Arr
     if source.photo == target.photo:  # one picture cannot contradict itself
         return np.ones(len(gaps), bool), np.zeros(len(gaps), bool)
     agreed = gaps < _tolerance(_AGREED, source, target, overlap)
-    agreed |= same & (gaps < _tolerance(_ALIKE, source, target, overlap))
+    agreed |= (
+        same
+        & (source.frame.planar[source.frame.labels.ravel()[overlap.rows]] | _LENIENT)
+        & (gaps < _tolerance(_ALIKE, source, target, overlap))
+    )
     past = overlap.depths * np.exp(_tolerance(_THROUGH, source, target, overlap))
     return agreed, ~agreed & (past < target.frame.clear_depth[overlap.pixels])
 

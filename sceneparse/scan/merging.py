@@ -15,7 +15,7 @@ _ON_IT, _ON_IT_MEASURED = 0.08, 0.025  # of the distance from which they were se
 _COPLANAR_SHARE, _MOSTLY = 0.12, 0.4  # of a node, that must be taken for the other
 _SCRAP = 0.012  # steradians in a sighting
 _DOUBT = 2e-4
-_WALLS, _NEAR, _NEAR_SHELL = 0.4, 1.5, 1.5
+_UNSEEN, _NEAR, _NEAR_SHELL = 0.4, 1.5, 1.5
 _FLOORS = 0.2  # of their distance; a step is seen from near enough
 
 
@@ -52,14 +52,19 @@ def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
     if b in nodes[a].pairs:
         share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + _DOUBT) for x, y in ((a, b), (b, a)))
     shell = small.role == large.role != Role.OBJECT
-    if share < _COPLANAR_SHARE and not shell:
+    on_floor = Role.FLOOR in (small.role, large.role)  # a frame may take a patch of floor for a table
+    if share < _COPLANAR_SHARE and not (shell or on_floor):
         return 0
     facets = small.facet, large.facet
     if all(facets) or (small.planar and large.planar):
         cosine, gap = _misfit(facets[0] or small, facets[1] or large)
         if cosine > _PARALLEL and gap < 1 and share > _COPLANAR_SHARE:
             return 2 + 2 * share
-        if shell and cosine > _PARALLEL and gap < (_WALLS if small.role == Role.WALL else 1):
+        if (
+            (shell or on_floor)
+            and cosine > _PARALLEL
+            and gap < (1 if shell and small.role != Role.WALL else _UNSEEN)
+        ):
             return 1.5 - gap / 2
         if all(facets) and (cosine < _NEARLY_PARALLEL or gap > (_NEAR_SHELL if shell else _NEAR)):
             return 0
