@@ -41,13 +41,13 @@ def occupancy_files(room: Interior, to_map: Array, resolution: float, path: Path
         return (transformed(to_map, places) - origin) / resolution - 0.5
 
     cells = np.full(size[::-1], _UNKNOWN, np.uint8)
-    for shape in (walls, solid):
-        cells[filled(shapely.transform(shape, in_cells), size, size)] = _OCCUPIED
-    cells[tuple(np.rint(in_cells(obstacles)).astype(int).T[::-1])] = _OCCUPIED
+    cells[filled(shapely.transform(solid, in_cells), size, size)] = _OCCUPIED
     free = shapely.transform(room.free_floor, in_cells)
-    rows, columns = np.nonzero(filled(free, size, size) & (cells == _UNKNOWN))
+    rows, columns = np.nonzero(filled(free, size, size))
     inside = shapely.contains_xy(free, columns, rows)
-    cells[rows[inside], columns[inside]] = _FREE
+    cells[rows[inside], columns[inside]] = _FREE  # a box is a guess, and this was seen
+    cells[filled(shapely.transform(walls, in_cells), size, size)] = _OCCUPIED
+    cells[tuple(np.rint(in_cells(obstacles)).astype(int).T[::-1])] = _OCCUPIED
     Image.fromarray(cells[::-1]).save(picture := io.BytesIO(), "PPM")
     description = {
         "image": path.with_suffix(".pgm").name,

@@ -48,7 +48,9 @@ def free_floor(
     free = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, 3) * _CELL > margin + 1.5 * _CELL
 
     shape = shapely.transform(traced(free, (columns, rows)), lambda xy: corner + xy * _CELL)
-    shape = areal(shape.intersection(region).difference(solid.buffer(margin, join_style="mitre")))
+    shape = areal(shape.intersection(region))
+    if not walked:
+        shape = areal(shape.difference(solid.buffer(margin, join_style="mitre")))
     if not (survey.is_measured or walked):  # all may be nearer than it seems
         shrink, eye = 1 - _CAUTION * scale_error, eyes.mean(0)
         shape = areal(shape.intersection(shapely.transform(shape, lambda xy: eye + (xy - eye) * shrink)))
@@ -77,5 +79,5 @@ def blocked_floor(
     floor = points.share("floor", "rug")
     doubtful = on_floor & (floor < 0.6)
     if _was_walked(survey):
-        low, doubtful = [], doubtful & ~points.measured & (floor < 0.4)
+        doubtful &= ~points.measured & (floor < 0.4)
     return places[raised | doubtful, :2], shapely.union_all([shapely.Polygon(), *low])

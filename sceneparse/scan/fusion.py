@@ -27,15 +27,14 @@ MOST_KEYFRAMES = 96
 _NEIGHBOURS, _MATCHED, _OVERLAPPED = 12, 6, 4  # keyframes with which a new frame trades votes, points and scales
 # In log depth, without and with a sensor:
 _ALIKE = 0.25, 0.05  # two frames may be showing one thing
-_AGREED = 0.1, 0.04  # they put it in one place
-_THROUGH = 0.12, 0.06  # one sees past it
+_AGREED = 0.08, 0.04  # they put it in one place
+_THROUGH = 0.08, 0.06  # one sees past it
 _BETTER = 1.5  # times as sharp a view, to be worth keeping for that alone
 _NOVEL = 0.1  # of a frame, that makes it a keyframe
 _LARGE = 0.015  # of a frame; a new surface of this size makes it one too
 _SPECK = 0.002  # of a frame; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
 _MISSES = 2  # frames that drop a small node which only one has shown
-_LENIENT = True
 _STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
 _UPRIGHT = np.cos(np.radians(12))
 _JOIN_PIXELS = 3000
@@ -275,11 +274,8 @@ def _verdicts(source: Keyframe, target: Keyframe, overlap: Overlap) -> tuple[Arr
     if source.photo == target.photo:  # one picture cannot contradict itself
         return np.ones(len(gaps), bool), np.zeros(len(gaps), bool)
     agreed = gaps < _tolerance(_AGREED, source, target, overlap)
-    agreed |= (
-        same
-        & (source.frame.planar[source.frame.labels.ravel()[overlap.rows]] | _LENIENT)
-        & (gaps < _tolerance(_ALIKE, source, target, overlap))
-    )
+    same &= source.frame.planar[source.frame.labels.ravel()[overlap.rows]]  # both will move to the node's plane
+    agreed |= same & (gaps < _tolerance(_ALIKE, source, target, overlap))
     past = overlap.depths * np.exp(_tolerance(_THROUGH, source, target, overlap))
     return agreed, ~agreed & (past < target.frame.clear_depth[overlap.pixels])
 

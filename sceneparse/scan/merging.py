@@ -7,16 +7,15 @@ import numpy as np
 
 from sceneparse.core.records import Role
 from sceneparse.scan.nodes import TAKEN_FOR, Nodes
-from sceneparse.scan.shapes import Shape
+from sceneparse.scan.shapes import FACET, Shape
 
-_PARALLEL = np.cos(np.radians(20))
-_NEARLY_PARALLEL = np.cos(np.radians(25))
-_ON_IT, _ON_IT_MEASURED = 0.08, 0.025  # of the distance from which they were seen
-_COPLANAR_SHARE, _MOSTLY = 0.12, 0.4  # of a node, that must be taken for the other
-_SCRAP = 0.012  # steradians in a sighting
-_DOUBT = 2e-4
-_UNSEEN, _NEAR, _NEAR_SHELL = 0.4, 1.5, 1.5
-_FLOORS = 0.2  # of their distance; a step is seen from near enough
+_PARALLEL, _NEARLY_PARALLEL = np.cos(np.radians([20, 23]))
+_COPLANAR_SHARE, _MOSTLY = 0.12, 0.42  # of a node, that must be taken for the other
+_LITTLE = 2e-4  # steradians; a share of less than this says nothing
+# How far apart two views may put one plane, as a share of its distance:
+_ON_IT, _ON_IT_MEASURED, _ON_THE_FLOOR = 0.08, 0.025, 0.2
+# And how many times that, for pieces that no frame took for each other; and for those that most did:
+_APART, _NEAR, _NEAR_WALL = 0.4, 1.4, 3
 
 
 def merge_nodes(nodes: Nodes, shapes: dict[int, Shape], touched: Iterable[int]) -> dict[int, int]:
@@ -46,31 +45,26 @@ def merge_nodes(nodes: Nodes, shapes: dict[int, Shape], touched: Iterable[int]) 
 
 
 def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
-    """Over 1 if they are one surface."""
+    """Over 1 if they are one surface. Scraps go by overlap alone, but two sure planes must also agree."""
     a, b = sorted((a, b), key=lambda number: shapes[number].weight)
     small, large, share = shapes[a], shapes[b], 0.0
     if b in nodes[a].pairs:
-        share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + _DOUBT) for x, y in ((a, b), (b, a)))
-    shell = small.role == large.role != Role.OBJECT
-    on_floor = Role.FLOOR in (small.role, large.role)  # a frame may take a patch of floor for a table
-    if share < _COPLANAR_SHARE and not (shell or on_floor):
+        share = max(nodes[x].pairs[y][TAKEN_FOR] / (nodes[x].checked + _LITTLE) for x, y in ((a, b), (b, a)))
+    shell, roles = small.role == large.role != Role.OBJECT, {small.role, large.role}
+    extends = shell or Role.FLOOR in roles  # a frame may take a patch of floor for a table
+    if share < _COPLANAR_SHARE and not extends:
         return 0
     facets = small.facet, large.facet
     if all(facets) or (small.planar and large.planar):
         cosine, gap = _misfit(facets[0] or small, facets[1] or large)
         if cosine > _PARALLEL and gap < 1 and share > _COPLANAR_SHARE:
             return 2 + 2 * share
-        if (
-            (shell or on_floor)
-            and cosine > _PARALLEL
-            and gap < (1 if shell and small.role != Role.WALL else _UNSEEN)
-        ):
+        if cosine > _PARALLEL and extends and gap < (1 if shell and Role.WALL not in roles else _APART):
             return 1.5 - gap / 2
-        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > (_NEAR_SHELL if shell else _NEAR)):
+        guessed = shell and min(small.measured, large.measured) < 0.5  # a plain wall is hard to place
+        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > (_NEAR_WALL if guessed else _NEAR)):
             return 0
-    if (small.role == Role.OBJECT) != (large.role == Role.OBJECT) and small.weight > _SCRAP * len(
-        nodes[a].sightings
-    ):
+    if len(roles) > 1 and Role.OBJECT in roles and small.weight > FACET * len(nodes[a].sightings):
         return 0
     return share / _MOSTLY
 
@@ -78,6 +72,6 @@ def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
 def _misfit(a: Shape, b: Shape) -> tuple[float, float]:
     """The cosine between two planes, and how many times further apart they are than two views of one may be."""
     apart, measured = a.centre - b.centre, min(a.measured, b.measured) > 0.5
-    slack = _ON_IT_MEASURED if measured else _FLOORS if a.role == b.role == Role.FLOOR else _ON_IT
+    slack = _ON_IT_MEASURED if measured else _ON_THE_FLOOR if a.role == b.role == Role.FLOOR else _ON_IT
     gap = min(abs(apart @ a.normal), abs(apart @ b.normal))
     return a.normal @ b.normal, gap / slack / max(a.reach, b.reach)

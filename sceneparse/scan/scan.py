@@ -300,6 +300,33 @@ class Scan:
 
         return scan_cloud(self._snapshot, self._stretch or 1, tints_by_id(self.surfaces, self.graph.edges))
 
+    def to_html(self, title: str = "Room") -> str:
+        """One web page that works offline, as a scene's is, with the floor plan, the 3D model and the graph.
+
+        The model is `to_mesh()`, whose textures are cut from the photos. Save the page as UTF-8.
+
+        Args:
+            title: its heading, as plain text.
+
+        Raises:
+            InputError: if no frame has been placed.
+
+        Example:
+            >>> scan = sceneparse.Scan()
+            >>> scan.add(scene, np.eye(4))
+            >>> "<h1>Bed &amp; breakfast</h1>" in scan.to_html("Bed & breakfast")
+            True
+        """
+        from sceneparse.export.page.scene_page import scan_page
+
+        diagram, mesh = self.to_graphviz(), self.to_mesh()
+        return scan_page(self._interior, self.surfaces, self.graph, diagram, mesh, self.doubts, title)
+
+    def _repr_html_(self) -> str | None:
+        from sceneparse.export.page.document import notebook_frame
+
+        return notebook_frame(self.to_html()) if self._fusion.nodes else None
+
     def to_graphml(self) -> str:
         """`graph` as GraphML text, with sightings and votes as JSON.
 

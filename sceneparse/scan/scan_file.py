@@ -129,9 +129,10 @@ def _nodes(entries: list[dict[str, Any]], next_id: int, photos: int) -> Nodes:
         own, thing = _integers([entry["id"], entry["thing"]], (2,), 0, next_id).tolist()
         sightings = _integers(entry["sightings"], (-1, 2), 0, _LAST_ID)
         pairs, checked = numbers(entry["pairs"], (-1, 1 + PAIR_VOTES)), number(entry["checked"])
-        sound = own not in nodes and checked >= 0 and (np.delete(pairs, 1 + ODDS, 1) >= 0).all()
+        sound = own not in nodes and len(sightings) and checked >= 0 and (np.delete(pairs, 1 + ODDS, 1) >= 0).all()
         require(sound and (sightings[:, 0] < photos).all(), f"surface {own} is impossible")
-        nodes[own] = Node(thing, list(map(tuple, sightings.tolist())), checked, {int(p[0]): p[1:] for p in pairs})
+        missed, votes = int(_integers(entry["missed"], (), 0, _LAST_ID)), {int(row[0]): row[1:] for row in pairs}
+        nodes[own] = Node(thing, list(map(tuple, sightings.tolist())), checked, missed, votes)
     mutual = (b != a and b in nodes and a in nodes[b].pairs for a, node in nodes.items() for b in node.pairs)
     require(all(mutual), "a border names no pair of surfaces")
     require(len({node.thing for node in nodes.values()}) == len(nodes), "two objects have one id")
