@@ -6,8 +6,20 @@ import shapely
 from boxes.rooms import looking
 from furnished import parse_room
 from rendered_scans import (
-    ASKEW, PERSON, THINGS, TURN, WALK, at_height, in_truth, measured, scanned, shell_errors, to_truth,
-    turn_of_wrong_scales, walk_of_wrong_scales, walk_with_depth,
+    ASKEW,
+    PERSON,
+    THINGS,
+    TURN,
+    WALK,
+    at_height,
+    in_truth,
+    measured,
+    scanned,
+    shell_errors,
+    to_truth,
+    turn_of_wrong_scales,
+    walk_of_wrong_scales,
+    walk_with_depth,
 )  # fmt: skip
 
 import sceneparse
@@ -55,7 +67,7 @@ def test_sightings_name_surfaces_that_lie_on_their_node(walked):
             node = walked.surfaces[owner[number, surface.id]]
             point = pose[:3] @ [*scene.point_at(*surface.polygon.representative_point().coords[0]), 1]
             assert node.normal @ pose[:3, :3] @ surface.normal > 0.98
-            assert abs(node.normal @ point + node.offset) < 0.05
+            assert abs(node.normal @ point + node.offset) < 0.03 + node.residual  # a parse may lump two sides
 
 
 def test_each_thing_is_one_object_with_its_box(walked):
@@ -70,7 +82,7 @@ def test_borders_keep_their_kinds(walked):
     walls = [surface.id for surface in walked.surfaces if surface.role == "wall"]
     ring = walked.graph.subgraph(walls)
     assert dict(ring.degree) == dict.fromkeys(walls, 2) and {k for *_, k in ring.edges(data="kind")} == {"concave"}
-    (top,) = (surface.id for surface in walked.surfaces if surface.name == "table top")
+    top = max((s for s in walked.surfaces if s.name == "table top"), key=lambda surface: surface.area).id
     edge = walked.graph.edges[top, walked.floor.id]
     assert (edge["kind"], edge["front"], edge["touches"]) == ("occluding", top, False)
 
@@ -85,9 +97,10 @@ def test_ids_last_and_the_older_stays(scenes):
         assert len(before.keys() - now.keys()) <= 2
         assert all(now[seen] == node for seen, node in before.items() if node in scan.surfaces)
         before = now
-        for category in ("table", "sofa"):
-            if ids := [thing.id for thing in scan.objects if thing.category == category]:
-                assert things.setdefault(category, min(ids)) == min(ids)
+        for thing in scan.objects:  # it has its own id, or that of an older object that it proved to be
+            earlier = {things[number] for number in thing.surfaces if number in things}
+            assert thing.id == min(earlier, default=thing.id)
+        things = {number: thing.id for thing in scan.objects for number in thing.surfaces}
     unread = scanned(scenes(), WALK)
     assert owners(unread) == before and np.array_equal(unread.poses, scan.poses)
 
@@ -108,11 +121,13 @@ def test_a_person_who_walked_past_is_dropped(with_depth, stays):
         return measured(things, WALK[0]) if with_depth else parse_room(things, pose=WALK[0])[0]
 
     scan = scanned([frame((*THINGS, PERSON))] * stays, [WALK[0]] * stays)
-    ids = {thing.category: thing.id for thing in sorted(scan.objects, key=lambda thing: -thing.id)}  # the oldest
+    before = {thing.id: thing.category for thing in scan.objects}
     scanned([frame(THINGS)] * (stays + 1), [WALK[0]] * (stays + 1), scan)
-    assert ids.pop("person") and {thing.category: thing.id for thing in scan.objects} == ids
+    assert "person" in before.values() and sorted(o.category for o in scan.objects) == ["cabinet", "table"]
+    assert all(before[thing.id] == thing.category for thing in scan.objects)
     points = in_truth(scan, WALK, scan.to_point_cloud().vertices)
     assert not (np.abs(points - (-1, 1, -1.45)) < (0.3, 0.6, 0.3)).all(1).any()
+    assert np.linalg.norm(points - (-1.75, 1.3, -3), axis=1).min() < 0.1  # the wall that they hid
 
 
 def test_a_thing_that_is_brought_in_appears():

@@ -10,10 +10,20 @@ import trimesh
 import yaml
 from PIL import Image
 from rendered_scans import (
-    ASKEW, THINGS, TURN, WALK, in_truth, scanned, turn_of_wrong_scales, walk_of_wrong_scales, walk_with_depth,
+    ASKEW,
+    THINGS,
+    TURN,
+    WALK,
+    in_truth,
+    scanned,
+    turn_of_wrong_scales,
+    walk_of_wrong_scales,
+    walk_with_depth,
 )  # fmt: skip
 
 import sceneparse
+from sceneparse.core.geometry import resized
+from sceneparse.photo import read_photo
 
 Z_UP = np.array([[0.8, 0, 0.6, 7], [0.6, 0, -0.8, -4], [0, 1, 0, 0.3], [0, 0, 0, 1]])
 
@@ -65,9 +75,25 @@ def test_the_mesh_looks_like_the_frames(name, scenes, request):
         scene, pose, (column, row) = scenes()[number], scan.poses[number], random.integers(2, (478, 358))
         depth, colour = first_hit(mesh, pose[:3, 3], pose[:3, :3] @ scene.camera.rays([column, row]))
         true = scene.depth[row, column] * pose[1, 3] / scene.camera.height
-        around = scene.image[row - 2 : row + 3, column - 2 : column + 3]  # wood's grain is finer than a texel
-        errors.append([abs(depth / true - 1), np.abs(np.subtract(colour, around)).max(-1).min()])
-    assert (np.percentile(errors, 85, axis=0, method="lower") < (0.04, 12)).all()
+        hues = [np.divide(rgb, max(np.sum(rgb), 1)) for rgb in (colour, scene.image[row, column])]
+        errors.append([abs(depth / true - 1), np.abs(np.subtract(*hues)).max()])
+    assert (np.percentile(errors, 85, axis=0, method="lower") < (0.04, 0.025)).all()
+
+
+def test_no_seam_shows_where_the_exposure_changes():
+    scenes = turn_of_wrong_scales()
+    darkened = [sceneparse.Scene(s._parsed, read_photo(s.image // (1 + n % 2))) for n, s in enumerate(scenes)]
+    walls = [
+        [
+            np.asarray(part.visual.material.baseColorTexture)
+            for name, part in mesh.geometry.items()
+            if "wall" in name
+        ]
+        for mesh in (scanned(own, TURN).to_mesh() for own in (scenes, darkened))
+    ]
+    for even, uneven in zip(*walls, strict=True):
+        ratios = resized(uneven, (24, 12)).sum(-1) / resized(even, (24, 12)).sum(-1)
+        assert np.ptp(np.percentile(ratios, [10, 90])) < 0.08
 
 
 def test_a_closed_rooms_mesh_is_closed(turned):

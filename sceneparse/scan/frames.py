@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from sceneparse.core.classes import CHANNEL
-from sceneparse.core.dense import label_map, ray_map
+from sceneparse.core.dense import depth_map, label_map, ray_map
 from sceneparse.core.geometry import (
     Array,
     Size,
@@ -32,7 +32,9 @@ ROLES = tuple(Role)
 PICTURE_SIDE = 1024
 _PIXELS_A_STERADIAN, _FEWEST_PIXELS, MOST_PIXELS = 5000, 80 * 60, 120 * 90
 _FEATURE_PIXELS = 400 * 300
+_STRAYED, _FLAT = 0.05, 0.025  # of its depth: a point off its surface, and the spread of those on a plane
 _FOLD_STEP = 0.03  # radians between the samples of a fold
+_AROUND = np.ones((3, 3), np.uint8)
 _CAMERA_FRAME = PlanFrame(np.eye(3), np.zeros(3), np.eye(4))
 
 
@@ -96,8 +98,9 @@ class Frame:
     def clear_depth(self) -> Array:
         """How far each pixel and its neighbours surely see. A mirror, a window or a sensor's gap says nothing."""
         unsure = self.classes[..., [CHANNEL["mirror"], CHANNEL["window"]]].max(-1) > 100
-        unsure |= (self.weights.reshape(unsure.shape) == 0) | (self.is_measured & ~self.measured)
-        return cv2.erode(self.depth * ~unsure, np.ones((3, 3), np.uint8)).ravel()
+        gaps = cv2.morphologyEx((self.is_measured & ~self.measured).view(np.uint8), cv2.MORPH_OPEN, _AROUND)
+        unsure |= (self.weights.reshape(unsure.shape) == 0) | gaps.view(bool)
+        return cv2.erode(self.depth * ~unsure, _AROUND).ravel()
 
     @cached_property
     def patches(self) -> Array:
@@ -113,7 +116,10 @@ class Frame:
         measured = np.bincount(labels, self.weights * self.measured.ravel(), count) / totals.clip(1e-12)
         # A parse may square a plane to the room against a sensor's word, which two frames would then differ on.
         spreads, axes = np.linalg.eigh(means[:, 6:].reshape(-1, 3, 3) - centres[:, None] * centres[..., None])
-        flat, fitted = (measured > 0.4) & (spreads[:, 0] < 0.15 * spreads[:, 1]), axes[..., 0]
+        flat, fitted = (
+            (measured > 0.3) & (spreads[:, 0] < np.minimum(0.15 * spreads[:, 1], (_FLAT * centres[:, 2]) ** 2)),
+            axes[..., 0],
+        )
         normals[flat] = (fitted * -np.sign(dot(fitted, centres))[:, None])[flat]
         return np.column_stack([totals, centres, normals, measured])
 
@@ -164,12 +170,17 @@ def frame_of(parsed: Parsed, photo: Photo | None) -> Frame:
     size = size_with_area(parsed.size, np.clip(_PIXELS_A_STERADIAN * steradians, _FEWEST_PIXELS, MOST_PIXELS))
     labels = label_map(parsed, size).clip(0, len(parsed.surfaces) - 1)
     points = sampled_points(parsed, _CAMERA_FRAME, labels)
+    depth, measured = points.places[:, 2].reshape(labels.shape), points.measured.reshape(labels.shape)
+    if measured.any():  # along an outline, a sensor's point may belong to the surface on the other side
+        own = depth_map(parsed, labels)
+        strayed = _rims(labels) & (np.abs(depth - own) > _STRAYED * own) & (own > 0.02) & (own < 200)
+        depth, measured = np.where(strayed, own, depth), measured & ~strayed
     return Frame(
         Camera(scaling(parsed.size, size) @ lens.K, lens.pose, lens.source, lens.distortion),
-        points.places[:, 2].reshape(labels.shape).astype(np.float32),
+        depth.astype(np.float32),
         points.normals.reshape(*labels.shape, 3).astype(np.float16),
         np.rint(255 * points.classes.clip(0, 1)).astype(np.uint8).reshape(*labels.shape, -1),
-        points.measured.reshape(labels.shape),
+        measured,
         labels.astype(np.int16),
         np.array([ROLES.index(surface.role) for surface in parsed.surfaces]),
         np.array([surface.planar for surface in parsed.surfaces]),
@@ -181,6 +192,10 @@ def frame_of(parsed: Parsed, photo: Photo | None) -> Frame:
         parsed.reliability,
         b"" if photo is None else _jpeg(photo),
     )
+
+
+def _rims(labels: Array) -> Array:
+    return cv2.morphologyEx(labels.astype(np.int16), cv2.MORPH_GRADIENT, _AROUND) > 0
 
 
 def _guessed_height(parsed: Parsed, labels: Array) -> float:

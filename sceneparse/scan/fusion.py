@@ -31,7 +31,7 @@ _AGREED = 0.08, 0.04  # they put it in one place
 _THROUGH = 0.08, 0.06  # one sees past it
 _BETTER = 1.5  # times as sharp a view, to be worth keeping for that alone
 _NOVEL = 0.1  # of a frame, that makes it a keyframe
-_LARGE = 0.015  # of a frame; a new surface of this size makes it one too
+_LARGE = 0.015  # of a frame; so does this much of a new surface, or of what a thing that has gone used to hide
 _SPECK = 0.002  # of a frame; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
 _MISSES = 2  # frames that drop a small node which only one has shown
@@ -191,10 +191,11 @@ class Fusion:
     def _vote_on_points(self, new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> bool:
         """Updates what is believed, and which frame shows each point best. True if `new` is worth keeping."""
         sharpness, votes = _sharpness(new), np.zeros(len(new.belief), int)
-        covered, outdone = np.zeros(len(votes), bool), []
+        (covered, revealed), outdone = np.zeros((2, len(votes)), bool), []
         for key, outward, inward in overlaps:
             theirs = _sharpness(key)
             agreed, through = _verdicts(key, new, inward)
+            revealed[inward.pixels[through]] = True
             believed = key.belief[inward.rows] + agreed - through.astype(int)
             key.belief[inward.rows] = believed.clip(-MOST_BELIEF, MOST_BELIEF)
             rows = inward.rows[agreed & (sharpness[inward.pixels] > theirs[inward.rows])]
@@ -208,7 +209,7 @@ class Fusion:
         new.belief[:] = (1 + votes).clip(0, MOST_BELIEF)
         shares = new.frame.weights / new.frame.weights.sum()
         fresh = np.bincount((new.pixel_nodes - self.next_id + 1).clip(0), shares)[1:]
-        if shares @ ~covered < _NOVEL and fresh.max(initial=0) < _LARGE:
+        if shares @ ~covered < _NOVEL and max([shares @ (revealed & ~covered), *fresh]) < _LARGE:
             return False
         for key, rows in outdone:
             key.rivals[rows] = new.serial

@@ -12,7 +12,7 @@ from PIL import ImageColor
 from trimesh.remesh import subdivide
 
 from sceneparse.core.classes import CHANNEL
-from sceneparse.core.geometry import Array, clipped, homogeneous, resized, size_of, size_with_area
+from sceneparse.core.geometry import Array, clipped, homogeneous, resized, size_of
 from sceneparse.core.records import Role
 from sceneparse.export.complete_mesh import add_back, flat_surfaces
 from sceneparse.export.gltf import UnlitScene, material
@@ -23,11 +23,11 @@ from sceneparse.room.polygons import areal, polygon_of
 from sceneparse.room.records import Wall
 from sceneparse.room.survey import Plane, SeenSurface
 from sceneparse.scan.charts import Chart, texture_of
+from sceneparse.scan.exposure import even_pictures
 from sceneparse.scan.keyframes import Keyframe
 from sceneparse.scan.snapshot import ScanInterior, Snapshot
 from sceneparse.scan.surveying import points_of
 
-_ATLAS_PIXELS = 12_000_000
 _TILE = 0.25  # metres; a PLY file has colours only at vertices
 _SKIN = np.sin(np.radians(10))  # a triangle seen more nearly edge-on spans a jump in depth
 _SUNK, _SUNK_IF_FLAT = 0.98, 0.6  # of a face's distance, past which a point is painted on it
@@ -39,7 +39,7 @@ _PLAIN = np.full((2, 2, 3), 200, np.uint8)
 def scan_mesh(snapshot: Snapshot, stretch: float, complete: bool) -> trimesh.Scene:
     """The empty room's planes have straight-on textures. All else is cut from the keyframes' own pictures."""
     reading, keyframes = snapshot.reading, snapshot.room.keyframes
-    scene, surfaces, pictures = UnlitScene(), dict(reading.survey.surfaces), _pictures(keyframes)
+    scene, surfaces, pictures = UnlitScene(), dict(reading.survey.surfaces), even_pictures(keyframes)
     add_flat = partial(_add_flat, scene, pictures, stretch)
     if complete:
         flat, room = flat_surfaces(reading, through_doorways=False), reading.shell.extent.buffer(0.1)
@@ -91,14 +91,6 @@ def _is_flat(seen: SeenSurface) -> bool:
     """A plane of the empty room, unless a sensor found much relief in it."""
     misses = np.abs(seen.points.places @ seen.plane.normal + seen.plane.offset)[seen.points.measured]
     return seen.planar and seen.role != Role.OBJECT and (misses > _RELIEF).sum() < 0.2 * len(seen.points)
-
-
-def _pictures(keyframes: list[Keyframe]) -> dict[Keyframe, Array]:
-    found = ((key, key.frame.picture()) for key in keyframes if key.frame.jpeg)
-    area = _ATLAS_PIXELS / len(keyframes)
-    return {
-        key: resized(p, min(size_of(p), size_with_area(size_of(p), area))) for key, p in found if p is not None
-    }
 
 
 def _faces(snapshot: Snapshot) -> Iterator[tuple[str, Chart, shapely.Geometry]]:
