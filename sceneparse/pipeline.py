@@ -2,8 +2,7 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import networkx as nx
 import numpy as np
@@ -17,8 +16,8 @@ from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import InputError
 from sceneparse.core.files import PathLike
 from sceneparse.core.geometry import Array, Size, scaling, size_of, transformed
-from sceneparse.core.model import SHIPPED, Model
-from sceneparse.core.parsed import Parsed
+from sceneparse.core.model import Model
+from sceneparse.core.parsed import Parsed, Parts, own_parts_of
 from sceneparse.core.settings import Settings
 from sceneparse.core.threads import limited_blas, limited_opencv
 from sceneparse.evidence.custom import EvidenceFunction
@@ -58,7 +57,7 @@ class Origin:
     own_evidence: bool = False  # whose metres are the caller's
     scale_priors: Priors | None = None
     check_scale: bool = False
-    room_weights: Mapping[str, Array] | None = None  # if the user's model has its own
+    own_parts: Parts = field(default_factory=dict)
 
 
 def parse(
@@ -133,11 +132,9 @@ def parse_photo(
         sparse = None if known.depth is None or view.evidence.measured is not None else known.depth
         points = None if sparse is None else _sparse_depth(sparse, photo.size)
         own, priors = callable(evidence), dict(scale_priors(trained))
-        room = (
-            dict(trained.arrays("room")) if trained.has("room") and trained.folder != SHIPPED.absolute() else None
-        )
+        parts = own_parts_of(trained)
         origin = Origin(
-            photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own, room
+            photo, view, known.camera_height, points, own, priors, settings.check_inputs and not own, parts
         )
         grids = evidence == "primitives" and view.evidence.measured is None and not settings.free_cells
         cells = cells_of(origin, trained, settings, grids)
@@ -170,7 +167,7 @@ def decode(cells: nx.Graph) -> Scene:
     framing = origin.view.framing
     parsed = decode_cells(cells if framing.is_plain else CellGraph(cells).transformed(framing.to_view))
     parsed = restored(_in_metres(judged(parsed, origin.view), origin), framing)
-    parsed, factor = replace(parsed, room_weights=origin.room_weights), cells.graph.get("rescaling")
+    parsed, factor = replace(parsed, own_parts=origin.own_parts), cells.graph.get("rescaling")
     return Scene(rescaled(parsed, factor) if factor else parsed, origin.photo, cells)
 
 

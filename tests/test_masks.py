@@ -10,9 +10,9 @@ import shapely
 
 from sceneparse import CLASSES, Evidence, Role
 from sceneparse.core.geometry import resized
-from sceneparse.scene.dense_crf import BilateralGrid
-from sceneparse.scene.guided_filter import GuidedFilter
-from sceneparse.scene.masks import Masks
+from sceneparse.masks.guided_filter import GuidedFilter
+from sceneparse.masks.materials import Masks
+from sceneparse.masks.voting import votes
 
 SIZE = 1600, 1200
 # Later ones are in front: class, (left, top, right, bottom), colour.
@@ -61,7 +61,7 @@ def parsed(scene):
 
 def masks_of(parsed, **maps):
     masks = Masks(replace(parsed, evidence=replace(parsed.evidence, **maps)), drawing()[0])
-    return [masks(surface) for surface in parsed.surfaces]
+    return [masks([surface]) for surface in parsed.surfaces]
 
 
 def worst_error(mask, truth, beyond):
@@ -103,8 +103,9 @@ def test_a_full_bilateral_grid_weighs_every_pair_of_pixels_by_their_coordinates(
     places = np.vstack([np.indices((2, 3, 4)).reshape(3, -1).T, random.integers(0, (2, 3, 4), (40, 3))])
     values, gaps = random.random(len(places)), np.abs(places[:, None] - places)
     weights = (gaps[..., 0] == 0) * np.array([1, 0.3, 0, 0])[gaps[..., 1:]].prod(-1)
-    grid = BilateralGrid(places.T[1:], groups=places[:, 0])
-    assert grid.means(values)[grid.bins] == pytest.approx(weights @ values / weights.sum(1), abs=1e-5)
+    areas = random.random(len(places)) + 0.1
+    expected = weights @ (values * areas) / (weights @ areas)
+    assert votes(values[:, None], areas, places.T[1:], places[:, 0])[:, 0] == pytest.approx(expected)
 
 
 def test_a_rug_from_wall_to_wall_is_the_flooring(parsed):

@@ -13,7 +13,7 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.files import real_path
 from sceneparse.photo.opening import open_header, photo_extensions
 
-_NOT_PHOTOS = (*DEFAULT, *MAPS, THUMBNAIL, ".edges.png", ".scribbles.png")
+_NOT_PHOTOS = (*DEFAULT, *MAPS, THUMBNAIL, ".edges.png", ".refinished.png", ".scribbles.png")
 _OUTPUT_FOLDERS = {".obj": "mesh.obj", ".map": "map.yaml"}
 _DEPTH_SUFFIXES = (".depth.png", ".npy", ".png", ".tif", ".tiff", ".pgm")
 

@@ -54,12 +54,12 @@ def _run(argv: Sequence[str] | None, received: list[int]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
     warnings.filterwarnings("ignore", module="PIL")
     try:
-        from sceneparse.cli import commands, learning, room
+        from sceneparse.cli import commands, learning, refinish, room
 
         if received:  # some imports swallow every exception
             raise KeyboardInterrupt
-        home = {"train": learning, "evaluate": learning, "room": room}.get(arguments.command, commands)
-        return getattr(home, arguments.command)(arguments)
+        homes = {"train": learning, "evaluate": learning, "room": room, "refinish": refinish}
+        return getattr(homes.get(arguments.command, commands), arguments.command)(arguments)
     except ModuleNotFoundError as error:
         if (missing := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise

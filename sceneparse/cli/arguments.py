@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,6 +32,7 @@ def command_line() -> argparse.ArgumentParser:
         ("parse", "write an overlay, a surface graph and a scene file for each photo", _parse),
         ("room", "write one plan, graph and scan from a panorama, a video or photos of a room", _room),
         ("edges", "draw a photo's structural edges beside Canny's and the superpixel borders", _edges),
+        ("refinish", "give a photo's walls, floor or ceiling a new colour or texture", _refinish),
         ("train", "train learned parts on a folder of RGB-D frames", train_arguments),
         ("evaluate", "run the papers' experiments on a folder of RGB-D frames", evaluate_arguments),
     ):
@@ -108,4 +110,19 @@ def _edges(add: Callable[..., object]) -> None:
     add("photo", type=Path, metavar="PHOTO")
     add("-o", "--output", type=Path, default=Path("."), metavar="DIR", help="where to write STEM.edges.png")
     add("--evidence", choices=("network", "primitives"), default="network", help="primitives needs no download")
+    add_model(add)
+
+
+def _refinish(add: Callable[..., object]) -> None:
+    add("photo", type=Path, metavar="PHOTO")
+    add("-o", "--output", type=Path, default=Path("."), metavar="DIR", help="where to write STEM.refinished.png")
+    several = partial(add, action="append", default=[])
+    several("--paint", nargs=2, metavar=("TARGET", "COLOUR"), help="such as: wall '#467d96', or 'left wall' teal")
+    several("--texture", nargs=3, metavar=("TARGET", "FILE", "METRES"), help="such as: floor oak.jpg 1.2x0.8@90")
+    several("--add", nargs="+", metavar=("TARGET", "COLUMN,ROW"), help="a polygon that gets that target's finish")
+    several("--remove", nargs="+", metavar="COLUMN,ROW", help="a polygon that stays as it is")
+    add("--scene", type=Path, metavar="FILE", help="the STEM.json that `parse` wrote, in place of a new parse")
+    add("--fov", type=AMOUNT, metavar="DEGREES", help="horizontal field of view (default: EXIF, else estimated)")
+    add("--camera-height", type=AMOUNT, metavar="METRES", help="fix the scale by the camera's height")
+    add("--ceiling-height", type=AMOUNT, metavar="METRES", help="fix the scale by the height of the room")
     add_model(add)

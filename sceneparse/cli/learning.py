@@ -10,7 +10,7 @@ from sceneparse.cli.options import COUNT, INDEX, add_model
 from sceneparse.core.errors import DatasetError, InputError
 from sceneparse.core.version import VERSION
 
-TRAINABLE = ("edges", "primitives", "network", "primitives-weights", "network-weights", "room")
+TRAINABLE = ("edges", "primitives", "network", "primitives-weights", "network-weights", "room", "masks")
 EXPERIMENTS = ("network", "primitives", "edges", "edge-training")
 
 

@@ -1,16 +1,24 @@
 """The records of one parse: all that a saved scene holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from sceneparse.core.geometry import Array, Size, size_of
+from sceneparse.core.model import SHIPPED, Model
 from sceneparse.core.raster import rasterized
 from sceneparse.core.records import Border, Camera, Evidence, Role, Solution, Surface
 
 UNCHECKED_SCALE_ERROR = 0.2  # of metres that nothing of a known size has corrected
+CARRIED_PARTS = "room", "masks"  # read after the parse, when the model's folder may be gone
+Parts = Mapping[str, dict[str, Array]]
+
+
+def own_parts_of(model: Model) -> Parts:
+    names = CARRIED_PARTS if model.folder != SHIPPED.absolute() else ()
+    return {name: dict(model.arrays(name)) for name in names if model.has(name)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +34,11 @@ class Parsed:
     doubts: tuple[str, ...] = ()
     scale_error: float = UNCHECKED_SCALE_ERROR
     rescaling: float = 1.0  # what `Scene.rescaled` has multiplied its lengths by; the room is read without it
-    room_weights: Mapping[str, Array] | None = None  # the part "room" of the user's model, if that has one
+    own_parts: Parts = field(default_factory=dict)  # those of `CARRIED_PARTS` that the user's model has
+
+    def part(self, name: str) -> Mapping[str, Array]:
+        """One of `CARRIED_PARTS`, from the model that made this parse."""
+        return self.own_parts.get(name) or Model.open().arrays(name)
 
     @property
     def floor(self) -> Surface | None:

@@ -13,7 +13,7 @@ from sceneparse.core.distortion import Distortion
 from sceneparse.core.errors import SceneFileError
 from sceneparse.core.geometry import Array, dot, size_of
 from sceneparse.core.model import Model
-from sceneparse.core.parsed import UNCHECKED_SCALE_ERROR, Parsed
+from sceneparse.core.parsed import CARRIED_PARTS, UNCHECKED_SCALE_ERROR, Parsed
 from sceneparse.core.raster import frame_of
 from sceneparse.core.records import Border, Camera, Facing, Kind, Role, Solution, Surface
 from sceneparse.export.packed_maps import packed_maps, unpacked_maps
@@ -40,7 +40,7 @@ def to_json(parsed: Parsed) -> str:
         "doubts": parsed.doubts,
         "scale_error": parsed.scale_error,
         "rescaling": parsed.rescaling,
-        "room_weights": parsed.room_weights and {name: a.tolist() for name, a in parsed.room_weights.items()},
+        "own_parts": {name: {k: a.tolist() for k, a in part.items()} for name, part in parsed.own_parts.items()},
         "solution": vars(parsed.solution),
         "surfaces": [surface_entry(surface) for surface in parsed.surfaces],
         "borders": [
@@ -134,7 +134,7 @@ def _read(document: dict[str, Any]) -> Parsed:
         sentences(document.get("doubts", [])),
         share(document.get("scale_error", UNCHECKED_SCALE_ERROR)),
         number(document.get("rescaling", 1)),
-        room_weights(document.get("room_weights")),
+        {name: model_part(name, stored) for name, stored in document.get("own_parts", {}).items()},
     )
     require(1e-6 < parsed.rescaling < 1e6, "its rescaling is impossible")
     _check_facing(parsed)
@@ -167,10 +167,9 @@ def sentences(doubts: Any) -> tuple[str, ...]:
     return tuple(doubts)
 
 
-def room_weights(stored: dict[str, Any] | None) -> dict[str, Array] | None:
-    if stored is None:
-        return None
-    return {name: numbers(stored[name], array.shape) for name, array in Model.open().arrays("room").items()}
+def model_part(name: str, stored: dict[str, Any]) -> dict[str, Array]:
+    require(name in CARRIED_PARTS, "it carries an unknown part of a model")
+    return {key: numbers(stored[key], a.shape).astype(a.dtype) for key, a in Model.open().arrays(name).items()}
 
 
 def _check_facing(parsed: Parsed) -> None:

@@ -18,6 +18,7 @@ from sceneparse.learn.edge_labels import labelled_pairs
 from sceneparse.learn.edges import fit_edges, fit_network_edges, joined
 from sceneparse.learn.furnished.panoramas import stored_panorama
 from sceneparse.learn.furnished.views import stored_view
+from sceneparse.learn.masks import fit_masks, mask_example
 from sceneparse.learn.network.lessons import frame_lesson, rendered_lesson
 from sceneparse.learn.network.photo_lessons import photo_lesson
 from sceneparse.learn.network.schedule import Schedule
@@ -31,6 +32,7 @@ from sceneparse.learn.room.fitting import fit_room
 from sceneparse.learn.scale import fit_scale
 from sceneparse.learn.scale_priors import fit_scale_priors
 from sceneparse.learn.weights import WEIGHTS, fit_boxes, search_weights
+from sceneparse.masks.labelling import MASKS
 from sceneparse.papers.grid_cells import BOX_RANKER
 from sceneparse.proposals.judges import JUDGES
 from sceneparse.room.scale import SCALE_PRIORS
@@ -74,6 +76,8 @@ class Training:
             self.scale_priors()
         if "network" in parts or "room" in parts:
             self.room(schedule.rendered)
+        if "network" in parts or "masks" in parts:
+            self.masks(schedule.rendered)
 
     def edges(self, svm: bool) -> None:
         frames = split(self.frames)[0] if len({frame.group for frame in self.frames}) > 1 else self.frames
@@ -162,6 +166,16 @@ class Training:
         ]
         arrays = fit_room(examples, views, Model.open(self.folder).arrays("room"), self.seed)
         save_part(self.folder, "room", arrays, self._origin(frames, len(views) + len(panoramas)))
+
+    def masks(self, rendered: int) -> None:
+        """On the held-out frames that have labels, and on rooms that the network never saw, which show trim."""
+        frames = [frame for frame in self._split()[1] if frame.path(CLASSES).exists()]
+        real, rooms = self._lessons(frames, range(rendered, rendered + min(rendered, _ROOM_VIEWS)))
+        if lessons := [*real, *rooms]:
+            examples = in_parallel(
+                partial(mask_example, model=self.folder), lessons, self.jobs, "reading materials"
+            )
+            save_part(self.folder, MASKS, fit_masks(examples, self.seed), self._origin(frames, len(rooms)))
 
     def _lessons(self, frames: list[Frame], rooms: range) -> tuple[list[Path], list[Path]]:
         draw = partial(rendered_lesson, cache=self.cache, seed=self.seed)

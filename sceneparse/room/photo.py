@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from sceneparse.core.geometry import Array, clipped
-from sceneparse.core.model import Model
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import DOUBTFUL, Role, Surface
 from sceneparse.room.frame import plan_frame
@@ -26,7 +25,7 @@ _FRAME = 0.05  # metres of frame beside and above a door, which its outline incl
 def reading_of(parsed: Parsed) -> Reading:
     """At the scale that the parse had before it was rescaled."""
     parsed = parsed if parsed.rescaling == 1 else parsed.scaled(1 / parsed.rescaling)
-    frame, weights = plan_frame(parsed), parsed.room_weights or Model.open().arrays("room")
+    frame, weights = plan_frame(parsed), parsed.part("room")
     survey = survey_of(parsed, frame)
     return Reading(survey, dict(enumerate(grouped(survey, joins_of(survey, weights)))), frame, weights)
 

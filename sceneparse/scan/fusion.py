@@ -92,7 +92,7 @@ class Fusion:
     def add_view(self, parsed: Parsed, photo: Photo | None, pose: Array, first_surface: int = 0) -> None:
         """A view of the last photo of `poses`. Its surfaces are counted from `first_surface` in sightings."""
         frame = frame_of(parsed, photo)
-        self.room_weights = self.room_weights or (parsed.room_weights and dict(parsed.room_weights))
+        self.room_weights = self.room_weights or parsed.own_parts.get("room")
         ids = np.where(frame.patches[:, 0] > 0, self.next_id + np.arange(len(frame.roles)), NONE)
         scale = float(np.median([key.scale for key in self.keyframes[-5:]] or [1]))
         belief, rivals = np.ones(frame.labels.size, np.int8), np.full(frame.labels.size, NONE, np.int32)

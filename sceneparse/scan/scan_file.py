@@ -116,7 +116,7 @@ def read(document: dict[str, Any]) -> Saved:
         next_id=next_id,
         metre=_scale(document["metre"]),
         scale_error=share(document["scale_error"]),
-        room_weights=scene_file.room_weights(document["room_weights"]),
+        room_weights=document["room_weights"] and scene_file.model_part("room", document["room_weights"]),
     )
     lost = _integers(document["lost"], (-1,), 0, len(poses)).tolist()
     stretch = None if document["stretch"] is None else _scale(document["stretch"])

@@ -9,11 +9,12 @@ from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, fit_within, resized, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import Camera, Role, Surface
+from sceneparse.room.records import Face
 
 LONGEST_SIDE = 4096
 
 
-def plane_homography(surface: Surface, camera: Camera) -> Array:
+def plane_homography(surface: Surface | Face, camera: Camera) -> Array:
     """From metres (u, v) on the plane to straightened pixels. Seen from its front, u runs right and v up."""
     if surface.role == Role.MARGIN:
         raise InputError(f"surface {surface.id} is a margin around the picture, and lies on no plane")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import networkx as nx
@@ -22,13 +22,16 @@ from sceneparse.core.records import Camera, Evidence, Solution, Surface
 from sceneparse.core.settings import positive
 from sceneparse.export import overlay, scene_file
 from sceneparse.export.graphml import to_graphml
+from sceneparse.masks.edits import Polygons, region_of
+from sceneparse.masks.materials import Masks
 from sceneparse.photo import Photo
+from sceneparse.refinishing.finishes import FinishInput
 from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import SceneObject
 from sceneparse.room.rescaling import rescaled
-from sceneparse.scene import flattening
+from sceneparse.scene import flattening, refinishing
 from sceneparse.scene.graph import surface_graph
-from sceneparse.scene.masks import Masks
+from sceneparse.scene.refinishing import Target, numbered
 from sceneparse.scene.room import Room
 
 if TYPE_CHECKING:
@@ -309,22 +312,55 @@ class Scene:
         photo = self._pixels(flattening.LONGEST_SIDE)
         return Image.fromarray(flattening.straight_on(self._parsed, self._own(surface), photo, scale))
 
-    def mask(self, surface: Surface | int) -> Array:
+    def mask(self, surface: Target, add: Polygons | None = None, remove: Polygons | None = None) -> Array:
         """(height, width) float32 from 0 to 1: the opacity of a surface's own material.
 
-        For a wall, floor or ceiling that is the bare material nearest to it, without doors, windows,
+        For a wall, floor or ceiling that is the bare material nearest to it, without doors, windows, trim,
         pictures, rugs and furniture, and it may reach past the surface's polygon. A wall-to-wall rug
         is floor. The masks of one role add up to at most 1, and a margin's is 0.
 
         Args:
-            surface: a `Surface` or its id.
+            surface: a `Surface` or its id; or, for the sum of their surfaces' masks, a role such as "wall",
+                a `Face` or a face's name.
+            add: a region to include: a shapely polygon in pixels, its corners (column, row), or a list of either.
+            remove: a region to leave out, even where it is added.
 
         Example:
             >>> scene.mask(scene.floor).shape == scene.labels.shape
             True
+            >>> float(scene.mask("floor", remove=[(400, 650), (560, 650), (480, 719)])[680, 480])
+            0.0
         """
-        own = self._own(surface)
-        return self._masks(own)
+        surfaces = refinishing.surfaces_of(surface, self._parsed, lambda: self.room.faces)
+        return refinishing.edited(self._masks(surfaces), region_of(add, self.size), region_of(remove, self.size))
+
+    def refinish(
+        self,
+        finishes: Mapping[Any, FinishInput],
+        add: Mapping[Any, Polygons] | Polygons | None = None,
+        remove: Mapping[Any, Polygons] | Polygons | None = None,
+    ) -> Image.Image:
+        """The photo with new paint, paper or flooring, under its own shadows and lamplight.
+
+        Only pixels in the targets' `mask` change. A texture has the size and the axes of the floor plan, so
+        call this on a `rescaled` scene if you know a length.
+
+        Args:
+            finishes: a finish for each target. A target is as in `mask`; a face or a surface overrules its
+                role. A finish is a colour, such as "#467d96" or (70, 125, 150), or a repeating texture:
+                `(image, width)` or `(image, (width, height))` in metres, and optionally degrees anticlockwise.
+            add: regions as in `mask`, by target. With one target, the region alone will do.
+            remove: regions by target, or one to remove from them all.
+
+        Raises:
+            InputError: if a target, a finish or a region cannot be used, or the scene has no photo.
+
+        Example:
+            >>> tiles = np.array([[230, 60], [60, 230]], np.uint8)
+            >>> scene.refinish({"wall": "#467d96", "floor": (tiles, 0.8)}).size
+            (960, 720)
+        """
+        return Image.fromarray(refinishing.refinished(self._masks, lambda: self.room.faces, finishes, add, remove))
 
     def standing_on(self, surface: Surface | int) -> tuple[Surface, ...]:
         """The surfaces of the objects that stand on a floor, table or shelf: those whose `support` it is.
@@ -527,12 +563,7 @@ class Scene:
         return replace(self._parsed, surfaces=self.surfaces)
 
     def _own(self, surface: Surface | int) -> Surface:
-        number = surface.id if isinstance(surface, Surface) else surface
-        if not isinstance(number, Integral) or not 0 <= number < len(self.surfaces):
-            raise InputError(
-                f"{number!r} is not a surface; this scene's ids run from 0 to {len(self.surfaces) - 1}"
-            )
-        return self.surfaces[number]
+        return numbered(surface, self.surfaces)
 
     def _pixels(self, longest: int | None = None) -> Array:
         if self._photo is None:

@@ -1,0 +1,1 @@
+"""New paint, paper and flooring, drawn into the photo under its own light."""
