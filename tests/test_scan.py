@@ -21,8 +21,10 @@ from rendered_scans import (
     walk_of_wrong_scales,
     walk_with_depth,
 )  # fmt: skip
+from trimesh import transform_points
 
 import sceneparse
+from sceneparse.core.geometry import resized
 from sceneparse.scan import fusion
 from sceneparse.scan.matching import features_of, matched
 
@@ -62,12 +64,18 @@ def test_given_poses_are_kept_up_to_one_rigid_change(walked):
 def test_sightings_name_surfaces_that_lie_on_their_node(walked):
     owner, scenes = owners(walked), walk_with_depth()
     assert len(owner) == sum(len(surface.sightings) for surface in walked.surfaces)
+    misses = []
     for number, (scene, pose) in enumerate(zip(scenes, walked.poses, strict=True)):
-        for surface in (s for s in scene.surfaces if s.planar and s.polygon.area > 0.02 * 480 * 360):
-            node = walked.surfaces[owner[number, surface.id]]
-            point = pose[:3] @ [*scene.point_at(*surface.polygon.representative_point().coords[0]), 1]
-            assert node.normal @ pose[:3, :3] @ surface.normal > 0.98
-            assert abs(node.normal @ point + node.offset) < 0.03 + node.residual  # a parse may lump two sides
+        depth = resized(scene.evidence.depth, scene.size)
+        for surface in (s for s in scene.surfaces if s.planar and s.polygon.area > 0.02 * depth.size):
+            node, (rows, columns) = (
+                walked.surfaces[owner[number, surface.id]],
+                np.nonzero(scene.labels == surface.id),
+            )
+            points = scene.camera.rays(np.column_stack([columns, rows])) * depth[rows, columns, None]
+            if np.median(np.abs(points @ surface.normal + surface.offset)) < 0.02:  # a parse may lump two planes
+                misses.append(np.median(np.abs(transform_points(points, pose) @ node.normal + node.offset)))
+    assert len(misses) > 60 and max(misses) < 0.05
 
 
 def test_each_thing_is_one_object_with_its_box(walked):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -416,7 +416,7 @@ class Scan:
         scan._fusion, scan._doubts, scan._lost, scan._stretch = saved
         return scan
 
-    def _add_views(self, views: Sequence[tuple[Scene, ArrayLike]], pose: ArrayLike | None) -> None:
+    def _add_views(self, views: Iterable[tuple[Scene, ArrayLike]], pose: ArrayLike | None) -> None:
         """One photo, as scenes that each have a 3x3 turn from their own camera frame to the photo's."""
         if (rigid := _rigid(pose)) is None:
             self._lost.append(len(self._fusion.poses))
