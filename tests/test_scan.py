@@ -241,6 +241,22 @@ def test_the_room_outlives_the_keyframes_that_are_let_go(monkeypatch):
     assert_one_node_on_each_plane(scan, WALK, 0.02)
 
 
+def test_a_scan_that_cannot_hold_all_says_so(monkeypatch):
+    monkeypatch.setattr(fusion, "MOST_KEYFRAMES", 2)
+    assert "let go" in scanned(turn_of_wrong_scales()[::2], TURN[::2]).doubts[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_frames_that_contradict_each_other_still_give_a_sound_scan(seed):
+    random, scenes = np.random.default_rng(seed), [*walk_with_depth(), *walk_of_wrong_scales()]
+    poses = [looking(random.normal(0, 10.0 ** (seed - 2), 3), *random.normal(0, 15 * seed, 3)) for _ in range(6)]
+    scan = scanned([scenes[row] for row in random.integers(len(scenes), size=6)], poses)
+    assert np.allclose([to_truth(scan, poses) @ pose for pose in scan.poses], poses)
+    assert all(np.isfinite([*s.normal, s.offset, s.area, *s.centre]).all() for s in scan.surfaces)
+    assert all(scan.surfaces[number].object == thing.id for thing in scan.objects for number in thing.surfaces)
+    assert np.isfinite(scan.to_mesh(complete=seed % 2).bounds).all() and scan.room.free_floor.is_valid
+
+
 def test_a_lost_pose_skips_its_frame():
     scenes = walk_with_depth()[:4]
     scan = scanned(scenes, [np.full((4, 4), -np.inf), WALK[1], None, WALK[3]])

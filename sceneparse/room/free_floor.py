@@ -61,7 +61,7 @@ def free_floor(
 def _was_walked(survey: Survey) -> bool:
     """Whether it was seen from many sides, so that its own points say more than boxes and margins do."""
     eyes = np.array([view.eye for view in survey.views])
-    return len(eyes) >= _MANY and np.linalg.norm(np.ptp(eyes, axis=0)) > _APART
+    return len(eyes) >= _MANY and float(np.linalg.norm(np.ptp(eyes, axis=0))) > _APART
 
 
 def _floors(survey: Survey) -> list[SeenSurface]:

@@ -44,7 +44,7 @@ class Chart:
 
     def lattice(self, low: Array, span: Array, size: Array) -> Array:
         """(rows, columns, 3): the middles of the cells of a rectangle."""
-        return self.lifted(low + (np.indices(size).T + 0.5) / size * span)
+        return self.lifted(low + (np.indices(size.tolist()).T + 0.5) / size * span)
 
 
 def outline_of(number: int, chart: Chart, places: Array, sure: Mapping[Keyframe, Array]) -> shapely.Geometry:

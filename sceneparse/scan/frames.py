@@ -79,6 +79,10 @@ class Frame:
         return bool(self.measured.any())
 
     @cached_property
+    def usual_depth(self) -> float:
+        return float(np.median(self.depth.ravel()[self.weights > 0]))
+
+    @cached_property
     def rays(self) -> Array:
         """(pixels, 3), with z = 1."""
         return self.camera.rays(np.indices(self.size).T.reshape(-1, 2)).astype(np.float32)

@@ -4,6 +4,7 @@ A bounded set of keyframes holds the geometry. Any other frame only votes: on wh
 borders, and on which points are still there.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,6 +36,7 @@ _LARGE = 0.015  # of a frame; so does this much of a new surface, or of what a t
 _SPECK = 0.002  # of a frame; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
 _MISSES = 2  # frames that drop a small node which only one has shown
+_IRREPLACEABLE = 0.3  # of a keyframe that it alone showed, for its loss to be worth a doubt
 _STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
 _UPRIGHT = np.cos(np.radians(12))
 _JOIN_PIXELS = 3000
@@ -50,6 +52,7 @@ class Fusion:
     views: how many were added, and `next_id` is that of the next node.
     metre: in the poses' lengths.
     scale_error: as far as the poses and the scenes tell.
+    overflowed: whether a keyframe had to go although no other showed much of what it did.
     room_weights: as on a parse.
     """
 
@@ -64,11 +67,12 @@ class Fusion:
     next_id: int = 0
     metre: float = 1.0
     scale_error: float = 1.0
-    room_weights: dict[str, Array] | None = None
+    overflowed: bool = False
+    room_weights: Mapping[str, Array] | None = None
 
     @property
-    def weights(self) -> dict[str, Array]:
-        return self.room_weights or dict(Model.open().arrays("room"))
+    def weights(self) -> Mapping[str, Array]:
+        return self.room_weights or Model.open().arrays("room")
 
     @property
     def up(self) -> Array:
@@ -86,7 +90,7 @@ class Fusion:
     def is_still(self) -> bool:
         """Whether the camera only turned."""
         eyes = np.array([key.eye for key in self.keyframes])
-        reach = np.median([key.scale * key.frame.patches[0, 3] for key in self.keyframes])
+        reach = np.median([key.scale * key.frame.usual_depth for key in self.keyframes])
         return bool(np.linalg.norm(eyes - eyes.mean(0), axis=1).max() < _STILL * reach)
 
     def add_view(self, parsed: Parsed, photo: Photo | None, pose: Array, first_surface: int = 0) -> None:
@@ -113,14 +117,11 @@ class Fusion:
         if not self._vote_on_points(new, overlaps):
             self._forget(new)
         elif len(self.keyframes) > MOST_KEYFRAMES:
-            self._forget(min(self.keyframes[:-1], key=lambda key: key.frame.weights @ key.owned))
+            least = min(self.keyframes[:-1], key=lambda key: key.frame.weights @ key.owned)
+            self.overflowed |= bool(least.owned.mean() > _IRREPLACEABLE)
+            self._forget(least)
         self._drop_unfounded(new)
         self._number_new_nodes()
-
-    def adopt(self, stretch: float, camera_height: float) -> None:
-        """Keeps a scale that the user has set, for the frames to come."""
-        self.camera_height = stretch * camera_height
-        self.metric &= self.is_still and not any(key.frame.is_measured for key in self.keyframes)
 
     def _scale(self, new: Keyframe, neighbours: list[Keyframe]) -> None:
         """Gives the new frame its scale, corrects the others', and then each one's depth near its fixed points."""

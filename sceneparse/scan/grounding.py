@@ -54,11 +54,11 @@ def grounded(fusion: Fusion) -> Grounded:
     measured = np.mean([key.frame.is_measured for key in fusion.keyframes]) > 0.5
     least = _MEASURED_ERROR if measured else _SHAPE_ERROR
     found = _grounded(fusion, axes, first[:3, 3], 1, float(np.hypot(fusion.scale_error, least)))
-    if measured or (fusion.metric and not fusion.is_still):
+    if measured or (fusion.metric and not fusion.is_still) or main_floor(found.shapes) is None:
         return found
     if fusion.camera_height:
         factor, error = fusion.camera_height / found.camera_height, least
-    elif main_floor(found.shapes) is not None and fusion.is_still:
+    elif fusion.is_still:
         factor, error = _usual_factor(found)
     else:
         return found

@@ -162,7 +162,8 @@ def _skins(
     tile = np.max([size_of(picture) for picture in pictures.values()] or [(2, 2)], 0)
     columns = int(np.ceil(len(snapshot.room.keyframes) ** 0.5))
     size = tile * (columns, -(-len(snapshot.room.keyframes) // columns))
-    atlas, found = np.full((*size[::-1], 3), 128, np.uint8), defaultdict(list)
+    atlas = np.full((*size[::-1], 3), 128, np.uint8)
+    found: dict[int, list[tuple[Array, ...]]] = defaultdict(list)
     for slot, key in enumerate(snapshot.room.keyframes):
         points = points_of(key, np.arange(key.frame.labels.size), snapshot.room)
         triangles = _triangles(key, points.rays, np.isin(key.pixel_nodes, numbers) & snapshot.sure_of(key))

@@ -22,7 +22,7 @@ def planes_of(
 ) -> dict[int, Plane]:
     numbers = np.array(sorted(shapes))
     own = [shapes[number] for number in numbers]
-    normals = np.array([_squared(shape) for shape in own])
+    normals = np.array([_squared(shape.facet if shape.planar and shape.facet else shape) for shape in own])
     offsets = _offsets(keyframes, numbers, normals, np.array([shape.centre for shape in own]))
     errors = np.array(
         [shape.reach * (_DEPTH_ERROR if shape.measured < MEASURED_ENOUGH else 1e-4) for shape in own]

@@ -8,7 +8,6 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sceneparse.core.geometry import Array
 from sceneparse.scan.keyframes import NONE, Keyframe, overlap_of
@@ -78,7 +77,7 @@ def solve_scales(keyframes: list[Keyframe], ties: list[Tie], up: Array, metric: 
         still: whether the camera only turned, so that one height over the floor is all that sets its views apart.
     """
     count, column = len(keyframes), {key.serial: row for row, key in enumerate(keyframes)}
-    common, metre, floor, spare = range(count, count + 4)
+    common, metre, floor, spare = range(count, count + 4)  # the last stays zero
     stated = np.array([0.002 if key.frame.is_measured else key.frame.scale_error for key in keyframes]).clip(0.002)
     guessed = stated > 0.002
     shared = _SHARED * np.median(stated[guessed]) if guessed.any() else 1
@@ -88,18 +87,22 @@ def solve_scales(keyframes: list[Keyframe], ties: list[Tie], up: Array, metric: 
     firm = len(rows)
     rows += [(column[tie.a], column.get(tie.b, spare), spare, tie.value, tie.error) for tie in ties]
     table = np.array(rows)
-    places = np.arange(len(rows)).repeat(3), table[:, :3].astype(int).ravel()
-    linear = sparse.csr_array((np.tile([1.0, -1, -1], len(rows)), places), (len(rows), spare + 1))[:, :spare]
+    unknowns, signs = table[:, :3].astype(int), np.array([1.0, -1, -1])
+    cells = (unknowns[:, :, None] * (spare + 1) + unknowns[:, None]).ravel()
     values, errors = table[:, 3], table[:, 4]
 
     grounded = np.array([row for row, key in enumerate(keyframes) if key.frame.floor_height], int)
     heights = np.array([keyframes[row].frame.floor_height for row in grounded], float)
     levels = np.array([keyframes[row].eye @ up for row in grounded])
     floor_error = _STILL_FLOOR_ERROR if still else _FLOOR_ERROR
-    x, trust, level_known = np.zeros(spare), np.ones(len(rows)), False
+    x, trust, level_known = np.zeros(spare + 1), np.ones(len(rows)), False
     for step in range(7):
-        weighted = linear.T.multiply(trust / errors**2)
-        normal, pull = (weighted @ linear).toarray(), weighted @ (values - linear @ x)
+        weights = trust / errors**2
+        normal = np.bincount(cells, np.outer(weights, np.outer(signs, signs)).ravel(), len(x) ** 2)
+        pull = np.bincount(
+            unknowns.ravel(), np.outer(weights * (values - x[unknowns] @ signs), signs).ravel(), len(x)
+        )
+        normal, pull = normal.reshape(len(x), -1)[:spare, :spare], pull[:spare]
         normal[floor, floor] += 1e-9
         if step == 2 and len(grounded) > 1:
             x[floor], level_known = np.median(levels - np.exp(x[grounded]) * heights), True
@@ -111,7 +114,7 @@ def solve_scales(keyframes: list[Keyframe], ties: list[Tie], up: Array, metric: 
             # A frame may take a table for the floor.
             weights = 1 / floor_error**2 / (1 + (misses / (2 * _FLOOR_ERROR)) ** 2) ** 2
             normal, pull = normal + slopes.T * weights @ slopes, pull + slopes.T @ (weights * misses)
-        x += np.linalg.solve(normal, pull)
-        trust[firm:] = 1 / (1 + ((values - linear @ x) / errors / 2)[firm:] ** 2)
+        x[:spare] += np.linalg.solve(normal, pull)
+        trust[firm:] = 1 / (1 + ((values - x[unknowns] @ signs) / errors / 2)[firm:] ** 2)
     mean = np.append(np.full(count, 1 / count), [0, -1, 0])
     return Scales(np.exp(x[:count]), float(np.exp(x[metre])), float(mean @ np.linalg.solve(normal, mean)) ** 0.5)

@@ -124,7 +124,7 @@ class Scan:
             True
         """
         floor = self._snapshot.reading.survey.floor if self._fusion.nodes else None
-        return floor and self.surfaces[floor.id]
+        return None if floor is None else self.surfaces[floor.id]
 
     @cached_property
     def graph(self) -> nx.Graph:
@@ -180,9 +180,11 @@ class Scan:
         doubts = list(self._doubts)
         if self._lost:
             numbers = ", ".join(map(str, self._lost[:12])) + (" and more" if len(self._lost) > 12 else "")
-            doubts.append(f"frames with no pose were left out: {numbers}")
+            doubts.append(f"Frames with no pose were left out: {numbers}.")
+        if self._fusion.overflowed:
+            doubts.append("The frames cover more than a scan holds, so parts were let go. Scan each room apart.")
         if self._fusion.nodes and not self._snapshot.trusted:
-            doubts.append("most frames could not be parsed reliably; check that they are upright views of a room")
+            doubts.append("Most frames could not be parsed reliably. Check that they are sharp views of a room.")
         return tuple(doubts)
 
     @property
@@ -233,7 +235,7 @@ class Scan:
             if self.room.height is None:
                 raise InputError("the floor and the ceiling are not both in view; give a known length")
             factor = positive("ceiling_height", ceiling_height) / self.room.height
-        elif given[:2] == [False, False] and np.shape(between) in ((2, 2), (2, 3)):  # type: ignore[arg-type]
+        elif given[:2] == [False, False] and np.array(between, object).shape in ((2, 2), (2, 3)):
             apart = np.linalg.norm(np.subtract(*np.asarray(between, float)))
             factor = positive("length", length) / positive("the distance between the places", apart)
         else:
@@ -421,9 +423,9 @@ class Scan:
         if (rigid := _rigid(pose)) is None:
             self._lost.append(len(self._fusion.poses))
             return self._skip(None)
-        if self._stretch:
-            self._fusion.adopt(self._stretch, self._snapshot.room.camera_height)
-            self._stretch = None
+        if self._stretch and self._snapshot.still and self.floor and not self._snapshot.reading.survey.is_measured:
+            # The scale that was stretched is a guess, which more frames would change.
+            self._fusion.camera_height, self._stretch = self._stretch * self._snapshot.room.camera_height, None
         self._forget_derived()
         self._fusion.poses.append(rigid)
         surfaces = 0

@@ -44,6 +44,7 @@ def to_json(saved: Saved, pictures: bool) -> str:
             "lost": saved.lost,
             "stretch": saved.stretch,
             **{name: getattr(fusion, name) for name in ("metric", "camera_height", "metre", "scale_error")},
+            "overflowed": fusion.overflowed,
             "views": fusion.views,
             "next_id": fusion.next_id,
             "axes": None if fusion.known_axes is None else fusion.known_axes.tolist(),
@@ -112,6 +113,7 @@ def read(document: dict[str, Any]) -> Saved:
         keyframes=keyframes,
         ties=ties,
         nodes=nodes,
+        overflowed=bool(document["overflowed"]),
         views=views,
         next_id=next_id,
         metre=_scale(document["metre"]),
@@ -175,8 +177,11 @@ def _keyframe(entry: dict[str, Any], poses: list[Array | None], views: int, node
         _jpeg(entry["picture"]),
     )
     own = _integers(entry["nodes"], (count,), NONE, _LAST_ID)
-    sound = set(own.tolist()) <= {NONE, *nodes} and (frame.patches[own != NONE, 0] > 0).all()
-    require(sound and np.isfinite(frame.patches).all(), "a keyframe shows a surface that is not there")
+    shown = set(own.tolist()) <= {NONE, *nodes} and (frame.patches[own != NONE, 0] > 0).all()
+    require(
+        shown and frame.weights.any() and np.isfinite(frame.patches).all(),
+        "a keyframe shows a surface that is not there",
+    )
     require(
         poses[photo := int(_integers(entry["photo"], (), 0, len(poses)))] is not None, "a keyframe has no pose"
     )

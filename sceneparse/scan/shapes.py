@@ -1,11 +1,10 @@
 """Each node's role and plane in the world, from the keyframes that show it."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from sceneparse.core.geometry import Array, sums_by_label, unit
-from sceneparse.core.records import Role
 from sceneparse.scan.frames import ROLES
 from sceneparse.scan.keyframes import NONE, Keyframe
 
@@ -13,49 +12,22 @@ FACET = 0.012  # steradians
 _WIDTH = 11 + len(ROLES)
 
 
-@dataclass(eq=False)
 class Shape:
-    """Sums over a node's patches, each weighted by its steradians, so that two shapes add up."""
+    """From sums over a node's patches, each weighted by its steradians, so that two shapes add up.
 
-    sums: Array
+    Attributes:
+        measured: the share of it that a sensor measured.
+        reach: the mean distance from which it was seen.
+        facet: the shape of its large, flat patches alone, whose plane is sure; None if it has none.
+    """
 
-    @property
-    def weight(self) -> float:
-        return self.sums[0]
-
-    @property
-    def centre(self) -> Array:
-        return self.sums[1:4] / self.sums[0]
-
-    @property
-    def normal(self) -> Array:
-        return self.sums[4:7] / max(np.linalg.norm(self.sums[4:7]), 1e-12)
-
-    @property
-    def measured(self) -> float:
-        return self.sums[7] / self.sums[0]
-
-    @property
-    def reach(self) -> float:
-        """The mean distance from which it was seen."""
-        return self.sums[8] / self.sums[0]
-
-    @property
-    def planar(self) -> bool:
-        return bool(self.sums[9] > self.sums[0] / 2)
-
-    @property
-    def confidence(self) -> float:
-        return self.sums[10] / self.sums[0]
-
-    @property
-    def role(self) -> Role:
-        return ROLES[self.sums[11:_WIDTH].argmax()]
-
-    @property
-    def facet(self) -> "Shape | None":
-        """That of its large, flat patches alone, whose plane is sure; None if it has none."""
-        return Shape(self.sums[_WIDTH:]) if self.sums[_WIDTH] else None
+    def __init__(self, sums: Array) -> None:
+        self.sums, self.weight = sums, float(sums[0])
+        means = (sums[:_WIDTH] / self.weight).tolist()
+        self.centre, self.normal = np.array(means[1:4]), np.array(means[4:7]) / max(math.hypot(*means[4:7]), 1e-12)
+        self.measured, self.reach, planarity, self.confidence = means[7:11]
+        self.planar, self.role = planarity > 0.5, ROLES[means.index(max(means[11:]), 11) - 11]
+        self.facet = Shape(sums[_WIDTH:]) if len(sums) > _WIDTH and sums[_WIDTH] else None
 
 
 def shapes_of(keyframes: list[Keyframe]) -> dict[int, Shape]:

@@ -9,11 +9,13 @@ import networkx as nx
 import numpy as np
 import shapely
 
+from sceneparse.core.classes import CLASSES
 from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.core.records import DOUBTFUL, OCCLUDING, Role
 from sceneparse.room.frame import SCAN_FRAME
 from sceneparse.room.free_floor import free_floor
 from sceneparse.room.interior import Interior
+from sceneparse.room.names import shell_name
 from sceneparse.room.reading import Reading
 from sceneparse.room.survey import SeenSurface, Survey
 from sceneparse.scan.charts import Chart, outline_of
@@ -29,6 +31,7 @@ from sceneparse.surfaces.description import facing_of
 _SLANT = 0.2  # a surface seen more nearly edge-on than this counts as no larger
 _LEVEL_WORLD = np.cos(np.radians(5))  # an axis of the world this near to up is meant to be up
 _REACH, _LEAST_REACH = 2.3, 5  # times the usual distance of what was seen, and metres
+_MOSTLY = 0.8
 _FOLDED = 0.1  # of a border, for its surfaces to touch
 
 
@@ -95,11 +98,20 @@ class Snapshot:
                 facing=facing_of(normal @ SCAN_FRAME.axes),
                 measured=float(points.measured.mean()),
                 residual=float(np.sqrt(np.mean(misses**2))) * stretch if len(misses) else None,
-                name=self.reading.name_of(seen),
+                name=self._name_of(seen),
                 object=self.reading.owners.get(number),
                 centre=areas @ points.places / areas.sum() @ SCAN_FRAME.axes * stretch,
                 sightings=self._sightings[number],
             )
+
+    def _name_of(self, seen: SeenSurface) -> str:
+        """Its classes alone say whether it is an opening, since finding the openings solves the whole room."""
+        fixture = CLASSES[seen.classes.argmax()]
+        if fixture not in ("door", "window", "mirror") or seen.id in self.reading.owners:
+            return self.reading.name_of(seen)
+        if seen.classes.max() > _MOSTLY:
+            return fixture
+        return "object" if seen.role == Role.OBJECT else shell_name(seen.role, seen.plane.normal)
 
     def graph(self, surfaces: list[ScanSurface]) -> nx.Graph:
         graph = surface_graph(surfaces, {}, self.reading)

@@ -73,7 +73,8 @@ def correct_depth(key: Keyframe, fixes: list[Fixes]) -> None:
     )
     places = 1.5 * (places - places.min(1, keepdims=True))
     grids = np.zeros((2, *(places.max(1).astype(int) + 2)))
-    np.add.at(grids, (slice(None), *np.rint(places[:, pixels]).astype(int)), [weights, weights * misses])
+    for grid, values in zip(grids, (weights, weights * misses), strict=True):
+        np.add.at(grid, tuple(np.rint(places[:, pixels]).astype(int)), values)
     grids = gaussian_filter(grids, (0, 1.5, 1.5, 1.5), mode="constant", truncate=3) * (1.5**2 * 2 * np.pi) ** 1.5
     support, pull = (map_coordinates(grid, places, order=1) for grid in grids)
     key.frame = frame.with_depth(frame.depth * np.exp(pull / (support + key.sureness)).reshape(frame.depth.shape))
