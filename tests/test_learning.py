@@ -1,4 +1,5 @@
 import shutil
+from collections import defaultdict
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ import sceneparse
 from sceneparse.cli import main
 from sceneparse.core.geometry import degrees_between
 from sceneparse.core.model import Model
+from sceneparse.core.settings import POTENTIALS
 from sceneparse.evidence.depth_normals import normals_from_depth
 from sceneparse.evidence.depth_planes import planes_from_depth
 from sceneparse.learn import primitives, weights
@@ -123,6 +125,16 @@ def test_training_is_seeded_resumes_and_gives_a_model_that_parses(data, room, tm
     shipped = Model.open().arrays("primitives-weights")
     assert {weight / shipped[name][0] for name, weight in scene.cells.graph["weights"].items()} <= {0.5, 1}
     assert (degrees_between(scene.normals, room.truth.normals) < 11.25).mean() > 0.4
+
+
+def test_the_search_varies_every_weight_and_keeps_what_gains(data, tmp_path, monkeypatch):
+    start, frames = {name: w[0] for name, w in Model.open().arrays("region-weights").items()}, read_frames(data)
+    monkeypatch.setattr(weights, "_trials", lambda frame, trials, **_: trials)
+    monkeypatch.setattr(
+        weights, "summary", lambda tried: defaultdict(float, covering=np.log([*tried[0].values()]).sum())
+    )
+    found = weights.search_weights(frames, "network", Model.open(), tmp_path, 1)
+    assert found == pytest.approx({name: start[name] * max(weights.FACTORS) for name in POTENTIALS})
 
 
 def test_an_ablation_that_chooses_no_cell_is_one_surface(predicted, monkeypatch):

@@ -13,10 +13,12 @@ import sceneparse
 from sceneparse.core.detail import QUICK
 from sceneparse.core.geometry import resized
 from sceneparse.core.model import SHIPPED, Model, save_part, start_folder
+from sceneparse.core.perceptron import Perceptron
 from sceneparse.evidence.encoder import FEATURES, PATCH, Encoder, read_checkpoint
 from sceneparse.evidence.network import NetworkSource
 from sceneparse.evidence.probes import FramingCues
 from sceneparse.photo import read_photo
+from sceneparse.proposals.judges import Judges
 
 A_WALL = {
     "normals": [0, 0, -1], "log_depth": [1], "edges": [-9] * 3, "roles": [0, 9, 0, 0], "log_uncertainty": [-3],
@@ -66,6 +68,29 @@ def test_a_format_1_folder_keeps_its_own_edge_classifier(room, tmp_path):
     )
     folder = format_1_folder(tmp_path, "edges.safetensors", (tmp_path / "new" / "edges.safetensors").read_bytes())
     assert set(np.unique(sceneparse.structural_edges(room.image, model=folder).edge_map)) == {0, 0.5}
+
+
+def test_the_judges_of_format_2_answer_as_they_did(room, tmp_path):
+    """Each old judge's features, and where those stand among today's."""
+    places = {"affinity": np.r_[:7, 8:82], "region": np.r_[:68], "relation": np.r_[:7, 8:97]}
+    shipped, old = Model.open().arrays("judges"), {}
+    for judge, rows in places.items():
+        old |= {name: array for name, array in shipped.items() if name.startswith(judge)}
+        old[f"{judge}.0.matrix"] = shipped[f"{judge}.0.matrix"][rows]
+    old |= {name: shipped[name][..., :3] for name in ("region.2.matrix", "region.2.bias")}
+    start_folder(tmp_path)
+    save_part(tmp_path, "potentials", old, "")
+    save_part(tmp_path, "potential-weights", {"local": np.ones(1), "smooth": np.ones(1)}, "")
+    manifest = tmp_path / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    for judge, rows in places.items():
+        features = np.random.default_rng(0).normal(size=(9, len(shipped[f"{judge}.0.matrix"])))
+        before, now = (
+            Perceptron(old, judge)(features[:, rows]),
+            getattr(Judges.of(Model.open(tmp_path)), judge)(features),
+        )
+        assert np.allclose(now[:, : before.shape[1]], before)
+    assert sceneparse.parse(room.image, model=tmp_path).floor.facing == "up"
 
 
 @pytest.mark.parametrize(

@@ -54,3 +54,15 @@ def test_sums_by_label_are_those_of_a_loop(dtype, pixels, channels):
     labels, values = random.integers(7, size=pixels).astype(dtype), random.random((pixels, channels))
     expected = [values[labels == label].sum(0) for label in range(labels.max() + 2)]
     assert np.allclose(sums_by_label(labels, values, labels.max() + 2), expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_overlapping_polygons_are_drawn_last_on_top(seed):
+    random = np.random.default_rng(seed)
+    blobs = shapely.convex_hull(shapely.multipoints(random.uniform(-15, 55, (12, 4, 2))))
+    polygons = shapely.difference(blobs[:6], shapely.buffer(blobs[6:], -2))  # with holes, and in several parts
+    rows, columns = np.indices((30, 40))
+    expected = np.full((30, 40), -1)
+    for number, polygon in enumerate(polygons):
+        expected[shapely.contains_xy(polygon, columns, rows)] = number
+    assert np.array_equal(rasterized(polygons, (40, 30), (40, 30), outside=-1), expected)

@@ -1,5 +1,7 @@
 """The program decides the scene, so edits to the cell graph show in it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -96,6 +98,42 @@ def test_borders_take_their_kinds_from_the_edges(predicted):
             edge["potentials"]["occluding"] = 1e3
     assert lengths_by_kind(predicted)["concave"] > 300
     assert lengths_by_kind(decode(cells))["concave"] < 20
+
+
+def test_the_weights_of_the_last_solve_choose_the_kinds(predicted):
+    cells = predicted.cells.copy()
+    solve(cells, settings=sceneparse.Settings(weights={"concave": 0, "room": 0}))
+    assert lengths_by_kind(decode(cells))["concave"] < 20
+
+
+def test_a_border_that_the_planes_overrule_is_unsure(room, scene):
+    """The floor meets the cupboard's front along its foot, and passes behind it elsewhere."""
+    front = scene.surface_at(*room.pixel(-0.4, 0.4, -1))
+    confidence = {b.kind: b.confidence for b in scene.graph.edges[front.id, scene.floor.id]["borders"]}
+    assert confidence["occluding"] < 0.5 < confidence["concave"]
+
+
+def test_the_room_potential_straightens_a_corner_that_the_evidence_bends(room):
+    def bent(image, K):
+        exact = room.exact(image, K)
+        rows, columns = np.indices(room.truth.depth.shape)
+        wave = np.rint(columns + 12 * np.sin(rows / 10)).astype(int).clip(0, columns.max())
+        return sceneparse.Evidence(exact.normals[rows, wave], roles=exact.roles[rows, wave])
+
+    def corner(**weights):
+        scene = room.parse(evidence=bent, settings=sceneparse.Settings(weights=weights))
+        left, far = (scene.surface_at(*room.pixel(*point)).id for point in ((-2, 1.8, -1), (0, 1.8, -3)))
+        return [
+            (border.kind, len(border.line.simplify(0.5).coords))
+            for border in scene.graph.edges[left, far]["borders"]
+        ]
+
+    assert corner() == [("concave", 2)] != corner(room=0)
+
+
+def test_a_chair_against_a_wall_keeps_its_surface():
+    scene = sceneparse.parse(Path(__file__).parent.parent / "docs" / "living-room.jpg")
+    assert scene.surface_at(0.708 * scene.size[0], 0.517 * scene.size[1]).role == "object"
 
 
 def test_a_copy_is_independent(predicted):

@@ -10,17 +10,19 @@ from sceneparse import decode, parse, solve
 from sceneparse.core.geometry import degrees_between
 from sceneparse.core.model import Model
 from sceneparse.core.settings import Settings
+from sceneparse.learn.evaluation.origami import choose_greedily
 from sceneparse.learn.metrics import frame_counts, summary
 from sceneparse.pipeline import cells_of
 
 ROOMS = range(20, 32)
 FLOORS = {
-    "plane recall %": 75,
-    "convex recall %": 30,
-    "concave recall %": 55,
-    "occluding recall %": 45,
-    "relation precision %": 68,
-    "depth accuracy %": 80,
+    "plane recall %": 85,
+    "convex recall %": 60,
+    "concave recall %": 72,
+    "occluding recall %": 60,
+    "relation precision %": 85,
+    "corners folded %": 94,
+    "depth accuracy %": 85,
     "error of the least sure half / the surest": 2,
 }
 
@@ -51,6 +53,16 @@ def test_every_floor_is_met_and_folds_are_closed(scenes):
     found = figures(scenes)
     assert not missed(found)
     assert found["fold gap 90th percentile %"] < 1 and all(scene.solution.optimal for scene in scenes)
+
+
+def test_the_program_beats_a_greedy_choice(scenes):
+    def greedy(scene):
+        choose_greedily(cells := scene.cells.copy())
+        return decode(cells)
+
+    program, without = figures(scenes), figures([greedy(scene) for scene in scenes])
+    assert program["surfaces"] < without["surfaces"]
+    assert all(program[name] > without[name] for name in ("plane recall %", "relation recall %"))
 
 
 SABOTAGE = {

@@ -172,7 +172,8 @@ def test_bad_evidence_is_refused(room, change, cause):
 
 
 @pytest.mark.parametrize(
-    ("height", "x", "yaw", "pitch"), [(0.5, 1.2, 25, -28), (0.4, -1, -20, -33), (0.7, 0, 4, -25)]
+    ("height", "x", "yaw", "pitch"),
+    [(0.5, 1.2, 25, -28), (0.4, -1, -20, -33), (0.7, 0, 4, -25), (0.71, 0, 0, -31)],
 )
 def test_with_normals_alone_a_table_top_is_at_its_height(height, x, yaw, pitch):
     shown = show(

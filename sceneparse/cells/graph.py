@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import shapely
 
 from sceneparse.cells.pencils import pencils_of
@@ -72,7 +74,7 @@ def cell_graph(
         basis=Basis(maps, evidence, camera, photo.size, range(len(table.polygons))),
     )
     polygons = shapely.transform(table.polygons, lambda xy: transformed(scaling(maps.size, photo.size), xy))
-    columns = polygons, table.axes.tolist(), table.planar.tolist(), _rows(table.unaries)
+    columns = polygons, table.axes.tolist(), table.planar.tolist(), _rows(table.unaries, len(polygons))
     cells.add_nodes_from(
         (cell, {"polygon": polygon, "axis": None if axis == FREE else axis, "planar": planar, "potentials": own})
         for cell, (polygon, axis, planar, own) in enumerate(zip(*columns, strict=True))
@@ -81,16 +83,18 @@ def cell_graph(
     return cells
 
 
-def _rows(potentials: Mapping[str, Array]) -> Iterator[dict[str, float]]:
-    for row in zip(*(values.tolist() for values in potentials.values()), strict=True):
-        yield {name: value for name, value in zip(potentials, row, strict=True) if value == value}
+def _rows(columns: Mapping[str, Array], count: int) -> list[dict[str, float]]:
+    rows: list[dict[str, float]] = [{} for _ in range(count)]
+    for name, values in columns.items():
+        for row, value in compress(zip(rows, values.tolist(), strict=True), (~np.isnan(values)).tolist()):
+            row[name] = value
+    return rows
 
 
 def _edges(table: CellTable) -> Iterator[tuple[int, int, Mapping[str, Any]]]:
-    """Lazily, since ten thousand spare dictionaries would set off the garbage collector."""
-    odds = _rows(table.odds)
-    for (a, b), own in zip(table.neighbours.tolist(), _rows(table.pairwise), strict=True):
+    potentials, odds = (_rows(columns, len(table.neighbours)) for columns in (table.pairwise, table.odds))
+    for (a, b), own, chances in zip(table.neighbours.tolist(), potentials, odds, strict=True):
         front = a if "occluding" in own else None
-        yield a, b, {"potentials": own, "odds": next(odds, {}), "exclusive": False, "front": front}
+        yield a, b, {"potentials": own, "odds": chances, "exclusive": False, "front": front}
     for a, b in table.exclusive.tolist():
         yield a, b, {"potentials": {}, "exclusive": True, "front": None}

@@ -14,7 +14,7 @@ from sceneparse.core.geometry import Array, means_by_label, rays_through
 from sceneparse.core.perceptron import Perceptron
 from sceneparse.core.records import OBJECT
 from sceneparse.evidence.complete import CompleteEvidence
-from sceneparse.proposals.candidates import Candidates, best_candidates
+from sceneparse.proposals.candidates import Candidates, best_candidates, unlikeness
 from sceneparse.proposals.judges import Judges
 from sceneparse.proposals.merging import affinities, region_pool
 
@@ -25,6 +25,7 @@ _COVERING, _PER_IOU = 0.4, 0.02
 _SPECK = 0.3  # percent of the photo; a smaller cell pays for only part of a surface, since it seldom stays one
 _FULL_BORDER = 8.0  # pixels of the maps; a shorter one earns less
 _LIKELY, _SHELL = 0.4, 0.5  # probabilities: of finding a plane, and of being no object
+_UNLIKE = 0.7
 _SMALLEST_SPARE, _DEEPEST_SPARE = 0.5, 4  # percent of the photo; the ratio of a plane's depths within it
 
 
@@ -68,7 +69,10 @@ def _border_odds(
 ) -> tuple[Array, dict[str, Array]]:
     """Each pair of neighbours, the likelier front one first; and the probability of each kind of border."""
     logits, pairs = judge(neighbours.features), neighbours.pairs
-    logits[fragments.regions.inside.combined(candidates.members).are_apart(*pairs.T), SAME] = -np.inf
+    inside = fragments.regions.inside.combined(candidates.members)
+    # A chair against a wall may lie in its plane, but is no part of it.
+    by_role, by_category = (gaps[tuple(pairs.T)] for gaps in unlikeness(inside, inside))
+    logits[inside.are_apart(*pairs.T) | (by_category * (1 + by_role) > _UNLIKE), SAME] = -np.inf
     same, fold, first, second = softmax(logits, -1).T
     odds = {
         "smooth": same,

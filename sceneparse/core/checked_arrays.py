@@ -25,7 +25,7 @@ _LAYOUTS: dict[str, Layout] = {
     "clutter": {"weights": (12, 4)},
     "*-boxes": {"ranker": (7,)},
     "*-weights": {"*": (1,)},
-    "judges": _perceptron("affinity", 83, 1) | _perceptron("region", 78, 5) | _perceptron("relation", 97, 4),
+    "judges": _perceptron("affinity", 82, 1) | _perceptron("region", 76, 5) | _perceptron("relation", 97, 4),
     "potentials": _perceptron("affinity", 81, 1) | _perceptron("region", 68, 3) | _perceptron("relation", 96, 4),
     "masks": _perceptron("material", 63, 4) | {"blend": (2,), "outline": (2,)},
     "room": {"outline": (27,), "joins": (3, 16), "sizes": (14, 2)},

@@ -10,7 +10,7 @@ import numpy as np
 from sceneparse.core.geometry import Array
 
 # The features that each judge has gained since format 2, by the old feature that they stand before.
-_NEW_FEATURES = {"affinity": [7, 81], "region": [43, 56, *[68] * 8], "relation": [7]}
+_NEW_FEATURES = {"affinity": [7], "region": [68] * 8, "relation": [7]}
 # The old region judge's IoU also stands in for its IoU with a plane, and sharpened, for finding one.
 _VERDICTS, _SHARPENED = [0, 1, 2, 0, 0], np.array([1, 1, 1, 1, 2.5], np.float32)
 

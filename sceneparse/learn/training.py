@@ -131,9 +131,9 @@ class Training:
         save_part(self.folder, "network-edges", arrays, self._origin(frames))
 
     def judges(self, rendered: int) -> None:
-        """On the held-out frames, on rooms that the network never saw, and on a third of the other frames."""
+        """On every frame, and on rendered rooms that the network never saw."""
         fitted, held_out = self._split()
-        frames, count = [*held_out, *fitted[::3]], len(held_out)
+        frames, count = [*held_out, *fitted], len(held_out)
         real, rooms = self._lessons(frames, range(rendered, rendered + min(rendered, count)))
         lessons: Lessons = list(zip(real, frames, strict=True))
         examples = examples_of(lessons[:count], [(room, None) for room in rooms], lessons[count:])

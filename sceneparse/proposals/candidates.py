@@ -18,8 +18,8 @@ from sceneparse.proposals.regions import Regions, Sums
 
 FREE = -1  # in place of an axis
 _NAMED = [CHANNEL[name] for name in CATEGORIES if name != "other"]  # pillows and books go with what they lie on
-# Of expected IoU: a region that falls this far short of its rivals is dropped, or earns nothing by its borders.
-_MARGIN, _CLOSE = 0.14, 0.05
+# Of expected IoU: a region that falls this far short of its rivals no longer contends, or is dropped.
+_CLOSE, _MARGIN = 0.05, 0.14
 _PLANAR = 0.77  # the judge must be this sure
 _AS_GOOD = np.cos(np.radians(2))  # so near an axis, the judge has nothing to choose by
 _ON_FACET, _STEADY = 0.75, 0.93  # a share, and the length of the mean normal
@@ -45,7 +45,7 @@ class Candidates:
     quality: Array  # its expected IoU
     contends: Array  # whether it is close to the best of its rivals
     found: Array  # the probability that it finds a sizeable plane
-    mixed: Array  # the share of it that is of another thing than the rest
+    mixed: Array  # the share of it that has another role than the rest, plus that of another category
     planar: Array
     axes: Array  # the room axis that is its normal, or FREE
     normals: Array
@@ -109,11 +109,14 @@ def _rival_features(pool: Pool, areas: Array) -> Array:
 def best_candidates(pool: Pool, maps: CompleteEvidence, judge: Callable[[Array], Array], free: bool) -> Candidates:
     """The fragments, and the regions that could win. Without `free`, every one is a plane on an axis."""
     members, sizes = pool.members, pool.fragments.inside.counts
-    profiles = profiles_of(pool.fragments.inside.combined(members), maps)
+    profiles = profiles_of(inside := pool.fragments.inside.combined(members), maps)
     said = Verdicts(*expit(judge(region_features(pool, profiles))).T)
-    quality, mixed = (said.iou + said.plane_iou) / 2, _mixed(members, pool.fragments.inside)
-    rivals = members @ ((members * (quality - mixed)[:, None]).max(0) * sizes) / (members @ sizes + 1e-6)
-    behind = rivals - (quality - mixed)
+    quality = (said.iou + said.plane_iou) / 2
+    # IoU hardly notices a lamp on a wall, or a chair at a table.
+    gaps = np.square(unlikeness(inside, pool.fragments.inside)).sum(0)
+    mixed = (members * gaps) @ sizes / (inside.counts + 1e-6)
+    worth = quality - mixed
+    behind = members @ ((members * worth[:, None]).max(0) * sizes) / (members @ sizes + 1e-6) - worth
     kept = (behind < _MARGIN) | (np.arange(len(members)) < len(sizes))
     profiles, planar, on_axis = profiles[kept], said.planar, said.on_axis
     said_flat = profiles.means["planarity"][:, 0] + 1 - profiles.means["roles"][:, OBJECT] > _LEAST_PLANARITY
@@ -140,12 +143,11 @@ def best_candidates(pool: Pool, maps: CompleteEvidence, judge: Callable[[Array],
     )
 
 
-def _mixed(members: Array, fragments: Sums) -> Array:
-    """By role and by category. IoU hardly notices a lamp on a wall, or a chair at a table."""
-    shares, means = members * fragments.counts / (members @ fragments.counts + 1e-6)[:, None], fragments.means()
-    things = means["roles"], means["classes"][:, _NAMED]
-    gaps = np.maximum(*(cdist(shares @ own, own, "cityblock") for own in things))
-    return (shares * (gaps / 2) ** 2).sum(1)
+def unlikeness(first: Sums, second: Sums) -> tuple[Array, Array]:
+    """(first, second) twice, 0 to 1: how surely two regions differ in role, and in category of furniture."""
+    a, b = first.means(), second.means()
+    by_category = cdist(a["classes"][:, _NAMED], b["classes"][:, _NAMED], "chebyshev")
+    return cdist(a["roles"], b["roles"], "chebyshev"), by_category
 
 
 def axis_normals(profiles: Profiles, maps: CompleteEvidence) -> tuple[Array, Array]:

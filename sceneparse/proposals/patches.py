@@ -16,7 +16,7 @@ _STEPS = 2  # the most that sharpening moves a border, in pixels
 # How much each map counts in placing a border. Colour only breaks ties.
 _RELIEF = {"embedding": 1.0, "instances": 0.3, "normals": 1.0, "roles": 1.0, "depth": 0.5, "colours": 0.1}
 _LIKENESS = {"embedding": 1.0, "normals": 2.0, "roles": 4.0}
-_COLOUR_LIKENESS, _SURE_LIKENESS = 0.015, 4
+_COLOUR_LIKENESS, _SURE_LIKENESS = 0.015, 10
 
 
 def find_patches(steps: Sums, maps: CompleteEvidence) -> Array:

@@ -147,6 +147,4 @@ def step_sums(maps: CompleteEvidence) -> Sums:
         cv2.morphologyEx((maps.facets + 1).astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
     )
     slopes = {name: slope(array).clip(max=2) for name, array in changing.items()}
-    return Sums.of(
-        slopes | {"edges": maps.edges, "seams": maps.seams, "facets": facets, "classes": slope(maps.classes)}
-    )
+    return Sums.of(slopes | {"edges": maps.edges, "seams": maps.seams, "facets": facets})

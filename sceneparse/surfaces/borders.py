@@ -14,6 +14,7 @@ from sceneparse.evidence.complete import CompleteEvidence
 from sceneparse.surfaces.dissolving import KINDS, NO_EDGE, Relations
 
 TOUCHING = 0.05  # the greatest relative step in depth across a border that joins two planes
+_BY_PLANES = 0.5
 _PARALLEL = np.cos(np.radians(15))
 
 
@@ -23,7 +24,8 @@ def typed_borders(
     """For each pair of neighbours, smaller id first, their borders from longest to shortest.
 
     Two planes meet along one line only, so off its fold a pair's border is an occlusion, and the planes
-    say which is in front. Where no edge joins two cells, the planes say all.
+    say which is in front. Where no edge joins two cells, the planes say all. A border's confidence is its
+    edge's odds of that kind, so under a half wherever the planes overruled the edge.
     """
     shared = shared_borders(np.array([surface.polygon for surface in surfaces]))
     if not len(shared.ends):
@@ -45,10 +47,8 @@ def typed_borders(
     kinds[(flat | unsaid) & (steps > TOUCHING)] = OCCLUDING
     fronts = np.where(flat | (fronts < 0), inverse.sum(-1).argmax(1), fronts) * (kinds == OCCLUDING)
 
-    seen = sampled(maps.edges, small.middles)
-    support = np.column_stack([seen, 1 - seen.max(-1)])[np.arange(len(kinds)), kinds]
-    agreement = np.where(kinds == OCCLUDING, np.tanh(steps / (3 * TOUCHING)), (1 - steps / TOUCHING).clip(0))
-    return _records(shared, kinds, fronts, (support + agreement) / 2)
+    odds = relations.odds[(*regions[shared.sides].T, kinds)]
+    return _records(shared, kinds, fronts, np.where(unsaid, _BY_PLANES, odds))
 
 
 def _records(shared: Segments, kinds: Array, fronts: Array, confidences: Array) -> dict:

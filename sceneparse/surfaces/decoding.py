@@ -50,13 +50,16 @@ def decode_cells(cells: nx.Graph) -> Parsed:
     small = Segments(transformed(scaling(size, maps.size), borders.ends), plane_of[borders.sides])
     flat = planes.planar[small.sides].all(1) & (small.sides[:, 0] != small.sides[:, 1])
     folded = flat & np.isin(kinds, (CONVEX, CONCAVE))
-    corners = folded & regions.relations.corners[tuple(borders.sides.T)]
-    joins = contacts(small, folded, planes, maps) | (flat & (kinds == SMOOTH))
-    planes = solve_jointly(planes, floor, small, joins, corners, np.where(flat, fronts, -1), maps)
+    corners = folded & regions.relations.corners[tuple(borders.sides.T)] & (roles[small.sides] != OBJECT).all(1)
+    joins = contacts(small, folded, corners, planes, maps) | (flat & (kinds == SMOOTH))
+    # With no depth, a top that seems to meet the wall behind it still rests on its front, and that on the floor.
+    firm = corners | (((kinds == CONVEX) | (roles[small.sides] == FLOOR).any(1)) & (not has_depth))
+    planes = solve_jointly(planes, floor, small, joins, firm, np.where(flat, fronts, -1), maps)
     if floor is not None and not has_depth:
         planes = replace(planes, p=planes.p * planes.offsets[floor] / camera.height)
 
-    borders = closed_folds(borders, small.sides, planes, folded, corners, maps.intrinsics(size), size)
+    movable = folded & ~regions.edited[borders.sides].any(1)
+    borders = closed_folds(borders, small.sides, planes, movable, corners, maps.intrinsics(size), size)
     # An edit shows however small it is, and so does a measured obstacle.
     kept = regions.edited | (planes.measured & (roles == OBJECT))[plane_of]
     polygons, owners = tiling(borders, regions.labels, np.where(kept, 0.1, 1) * _SMALLEST_SURFACE)

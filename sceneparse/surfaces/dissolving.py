@@ -17,7 +17,7 @@ from sceneparse.solver.solving import Solved
 
 KINDS = tuple(Kind)
 NO_EDGE = -1
-_SPECK = 0.005  # of the photo
+_NO_PLANE = 0.3  # a cell less likely than this to find a plane is a scrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +76,12 @@ def dissolve(cells: nx.Graph, size: Size) -> Dissolved:
         [(number[b], number[a]) if e.get("front") == b else (number[a], number[b]) for a, b, e in edges], int
     ).reshape(-1, 2)
     votes = np.array([_votes(edge, solved.weights) for *_, edge in edges]).reshape(-1, len(KINDS) + 2)
-    areas = shapely.area(polygons) / np.prod(basis.size)
-    regions = _regions(pairs, votes[:, : len(KINDS)], planes, areas, edited)
+    areas = shapely.area(polygons)
+    odds = np.array([edge.get("odds", {}).get("smooth", 0) for *_, edge in edges])
+    scraps = (
+        np.array([cell.get("potentials", {}).get("plane", 1) < _NO_PLANE for cell in active.values()]) & ~edited
+    )
+    regions = _joined(pairs, votes[:, : len(KINDS)].argmax(1) == SMOOTH, odds, planes, areas, scraps)
     order = np.lexsort((-areas, edited))
     labels = np.append(regions[order], -1)[rasterized(polygons[order], basis.size, size, outside=-1)]
     seen = np.unique(resized_labels(labels, basis.maps.size))
@@ -106,16 +110,17 @@ def _votes(edge: dict, weights: Mapping[str, float]) -> list[float]:
     return [convex, concave + room, occluding, smooth, room, occluding * (edge.get("front") is not None)]
 
 
-def _regions(pairs: Array, votes: Array, planes: Array, areas: Array, edited: Array) -> Array:
-    """Each cell's region, named by its largest cell. A speck joins its smoothest neighbour on any plane."""
-    smooth = votes.argmax(1) == SMOOTH
-    small, large = np.take_along_axis(pairs, areas[pairs].argsort(1), 1)[smooth].T
-    alike, joined = (planes[small] == planes[large]).all(1), nx.utils.UnionFind()
-    for pair in zip(small[alike].tolist(), large[alike].tolist(), strict=True):
-        joined.union(*pair)
-    specks = (areas[small] < _SPECK) & ~edited[small] & ~np.isin(small, np.r_[small[alike], large[alike]])
-    order = np.argsort(votes[smooth, SMOOTH] / votes[smooth].sum(1))
-    for pair in dict(np.column_stack([small, large])[order][specks[order]].tolist()).items():
+def _joined(pairs: Array, smooth: Array, odds: Array, planes: Array, areas: Array, scraps: Array) -> Array:
+    """Each cell's region, named by its largest cell.
+
+    Cells on one plane join across a `smooth` edge. A scrap joins a larger neighbour if its `odds` favour that.
+    """
+    small, large = np.take_along_axis(pairs, areas[pairs].argsort(1), 1).T
+    alike, joined = smooth & (planes[small] == planes[large]).all(1), nx.utils.UnionFind()
+    loose = scraps[small] & (odds > 0.5)
+    order = np.flatnonzero(loose)[odds[loose].argsort()]
+    hosts = dict(zip(small[order].tolist(), large[order].tolist(), strict=True))
+    for pair in (*zip(small[alike].tolist(), large[alike].tolist(), strict=True), *hosts.items()):
         joined.union(*pair)
     roots = np.array([joined[cell] for cell in range(len(areas))])
     largest = np.zeros(len(areas), int)

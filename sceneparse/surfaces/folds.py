@@ -14,19 +14,17 @@ from sceneparse.surfaces.planes import Planes
 
 # How far a border may be from its fold and still be moved onto it, in longer sides of the photo.
 # At a corner of the room, or where the step in depth is slight, it has only followed trim or a shadow.
-_REACH, _FAR_REACH, _SLIGHT_STEP = 0.012, 0.035, 0.07
+_MEASURED_REACH, _REACH, _FAR_REACH, _CORNER_REACH, _SLIGHT_STEP = 0.005, 0.012, 0.035, 0.06, 0.07
 _OFF_LINE = 0.5  # pixels
 
 
-def contacts(borders: Segments, folded: Array, planes: Planes, maps: CompleteEvidence) -> Array:
+def contacts(borders: Segments, folded: Array, corners: Array, planes: Planes, maps: CompleteEvidence) -> Array:
     """Whether each piece of border lies where its planes meet. They are in pixels of the maps."""
     own, found = borders[folded], folded.copy()
     normals = planes.normals[np.sort(own.sides, 1)]
     weights = own.lengths * touching(sampled(maps.edges, own.middles))
-    found[folded] = (
-        fold_stretches(unique_pairs(*own.sides.T)[1], normals, rays_through(maps.K, own.ends), weights)[0]
-        < ON_FOLD
-    )
+    misses = fold_stretches(unique_pairs(*own.sides.T)[1], normals, rays_through(maps.K, own.ends), weights)[0]
+    found[folded] = misses < ON_FOLD * (1 + corners[folded])
     return found
 
 
@@ -40,7 +38,8 @@ def closed_folds(
     distances = np.abs(dot(homogeneous(borders.ends), lines[:, None])).max(1) / max(size)
     inverse = np.einsum("nsi,nei->sne", p, rays_through(K, borders.ends))
     slight = (np.abs(inverse[0] - inverse[1]) < _SLIGHT_STEP * inverse.max(0)).all(1)
-    near = distances < np.where(corners | (slight & ~planes.measured[sides].all(1)), _FAR_REACH, _REACH)
+    measured = planes.measured[sides].all(1)
+    near = distances < np.select([corners, measured, slight], [_CORNER_REACH, _MEASURED_REACH, _FAR_REACH], _REACH)
     lines *= (folded & near)[:, None]
     moved = borders.moved_onto(lines, size, _REACH * max(size))
     # Two folds that never cross may share a junction, as beside a chimney breast whose side is hidden.

@@ -21,9 +21,10 @@ from sceneparse.surfaces.planes import Planes
 _PREDICTED, _MEASURED, _ASSUMED, _TILT = 0.035, 0.003, 0.5, 0.04
 _JOINED, _ORDERED, _BOUNDED = 0.004, 0.03, 0.02
 _UNIT_LENGTH = 28
+_SUNKEN = 1.08
 _OCCLUSION_STEP = 0.03
 _FARTHEST = 1.6  # times the depth of the evidence
-_CORNER, _LIMIT = 0.2, 0.1
+_FIRM, _LIMIT = 0.4, 0.1
 _OUTLIER_SCALES = (0.4, 0.3, 0.2, 0.12, 0.08, 0.06)
 
 
@@ -37,8 +38,10 @@ class _Terms(NamedTuple):
     equal: Array
 
 
-def _terms(matrix: Array, constant: float, weights: Array, patience: Array | float, equal: bool = False) -> _Terms:
-    return _Terms(matrix, *np.broadcast_arrays(constant, weights, patience, equal))
+def _terms(
+    matrix: Array, constant: float, weights: Array | float, patience: Array | float, equal: bool = False
+) -> _Terms:
+    return _Terms(matrix, *(np.broadcast_to(own, len(matrix)) for own in (constant, weights, patience, equal)))
 
 
 def solve_jointly(
@@ -46,13 +49,13 @@ def solve_jointly(
     floor: int | None,
     borders: Segments,
     joins: Array,
-    corners: Array,
+    firm: Array,
     fronts: Array,
     maps: CompleteEvidence,
 ) -> Planes:
     """`borders` part planes, in pixels of the maps. Each `joins` them, or has a side (0 or 1) in front, or -1.
 
-    Those in `corners` of the room are the last to let go.
+    Joins that are `firm` are the last to let go.
     """
     count, has_depth = len(planes), "depth" in maps.given
 
@@ -67,8 +70,9 @@ def solve_jointly(
         return matrix.reshape(len(points), 3 * count)
 
     ends, lengths = points_at(borders.ends), borders.lengths / _UNIT_LENGTH
-    links = rows(*borders.sides[joins].repeat(2, 0).T, ends[joins].reshape(-1, 3), 1)
-    terms = [_terms(links, 0, lengths[joins].repeat(2) / _JOINED**2, _CORNER * corners[joins].repeat(2), True)]
+    first, second = borders.sides[joins].repeat(2, 0).T
+    links = rows(first, second, ends[joins].reshape(-1, 3), 1)
+    terms = [_terms(links, 0, lengths[joins].repeat(2) / _JOINED**2, _FIRM * firm[joins].repeat(2), True)]
     ordered = (
         (fronts >= 0) & planes.planar[borders.sides].all(1) & ~planes.measured[borders.sides].all(1) & has_depth
     )
@@ -88,6 +92,13 @@ def solve_jointly(
         loose[floor] = False
         above = loose[owners] & (rim @ planes.p[floor] > 0.3)
         terms.append(_terms(rows(owners[above], floor, rim[above], 0.98), 0, spans[above] / _BOUNDED**2, _LIMIT))
+        # If `within_bounds` had to lift a wall alone, it would tear it from its corners.
+        owners, tips = (
+            np.r_[borders.sides.repeat(2), owners[-4:]],
+            np.r_[ends.repeat(2, 0).reshape(-1, 3), rim[-4:]],
+        )
+        low = loose[owners] & np.isin(owners, borders.sides[firm & joins]) & (tips @ planes.p[floor] > 0.3)
+        terms.append(_terms(rows(owners[low], floor, tips[low], 1 / _SUNKEN), 0, _JOINED**-2, _FIRM))
     joined = _Terms(*map(np.concatenate, zip(*terms, strict=True)))
     return replace(planes, p=_solve(planes, _stiffness(planes, floor, maps), joined))
 

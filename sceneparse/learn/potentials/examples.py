@@ -111,5 +111,6 @@ def examples_of(held_out: Lessons, rendered: Lessons, fitted: Lessons) -> list[E
         *(Example(*view, sort) for view, sort in zip(views[::2], cycle(list(SORTS)[2:]), strict=False)),
         *(Example(*own, 1, "network", QUICK) for own in held_out),
         *(Example(*own, number % 2, "exact") for number, own in enumerate(rendered)),
-        *(Example(*own, n % VIEWS, sort) for n, own in enumerate(fitted) for sort in ("network", "measured")),
+        *(Example(*own, number // 3 % VIEWS, "network") for number, own in enumerate(fitted)),
+        *(Example(*own, number % VIEWS, "measured") for number, own in enumerate(fitted[::3])),
     ]

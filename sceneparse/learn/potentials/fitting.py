@@ -29,7 +29,8 @@ from sceneparse.proposals.regions import Regions, pixel_sums, step_sums
 
 Samples = tuple[Array, Array, Array]  # features, targets, weights
 _PAIRS_PER_ROUND, _MOST_RELATIONS = 60, 500
-_MEMBERS, _NOISE, _DECAY = 2, 0.2, 0.5  # by cross-validation over rooms
+_NOISE, _DECAY = 0.2, 0.5  # by cross-validation over rooms
+_MEMBERS = {"affinity": 1, "region": 4, "relation": 2}  # fewer for a judge that is asked more often
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,8 @@ def fit_judges(examples: list[Example], model: Model, cache: Path, seed: int, jo
     def fitted(name: str, outputs: int, work: Callable[[Example], Samples], among: list[Example]) -> Perceptron:
         samples = in_parallel(work, among, jobs, f"learning the {name}")
         features, targets, weights = map(np.concatenate, zip(*samples, strict=True))
-        members = 1 if name == "affinity" else _MEMBERS  # it is asked most often, and gains nothing by more
         return Perceptron(
-            fit_perceptron(name, features, targets, weights, outputs, seed, members, _NOISE, _DECAY), name
+            fit_perceptron(name, features, targets, weights, outputs, seed, _MEMBERS[name], _NOISE, _DECAY), name
         )
 
     affinity = None

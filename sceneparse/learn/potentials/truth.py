@@ -21,7 +21,7 @@ from sceneparse.core.geometry import (
     sums_by_label,
     unit,
 )
-from sceneparse.core.raster import nearest_filled, renumbered
+from sceneparse.core.raster import border_pixels, nearest_filled, renumbered
 from sceneparse.core.records import OBJECT
 from sceneparse.learn.metrics import FOUND, sizeable_planes
 from sceneparse.learn.network.lessons import CREDIT, Lesson
@@ -120,4 +120,8 @@ def relation_targets(overlaps: Array, neighbours: Neighbours, truth: Truth, K: A
     )
     relations = np.select([a == b, folded, ahead > 0], [SAME, FOLD, FIRST_IN_FRONT], SECOND_IN_FRONT)
     purity = overlaps.max(1) / (overlaps.sum(1) + 2)
-    return relations, np.sqrt(neighbours.lengths) * purity[neighbours.pairs].prod(1) * np.where(planes, 1, 0.5)
+    # What counts in a scene is the border between two planes that truly meet, however long it is.
+    meeting = np.zeros((len(truth.p),) * 2)
+    np.add.at(meeting, tuple(truth.labels.flat[pixels] for pixels in border_pixels(truth.labels)), 1)
+    counted = np.where(planes & (((meeting + meeting.T)[a, b] > _SHORTEST_FOLD) | (a == b)), 1, _CLUTTER_WEIGHT)
+    return relations, neighbours.lengths**0.25 * purity[neighbours.pairs].prod(1) * counted
