@@ -1,5 +1,7 @@
 """The program decides the scene, so edits to the cell graph show in it."""
 
+import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -120,20 +122,31 @@ def test_the_room_potential_straightens_a_corner_that_the_evidence_bends(room):
         wave = np.rint(columns + 12 * np.sin(rows / 10)).astype(int).clip(0, columns.max())
         return sceneparse.Evidence(exact.normals[rows, wave], roles=exact.roles[rows, wave])
 
-    def corner(**weights):
+    def straight_share(**weights):
         scene = room.parse(evidence=bent, settings=sceneparse.Settings(weights=weights))
         left, far = (scene.surface_at(*room.pixel(*point)).id for point in ((-2, 1.8, -1), (0, 1.8, -3)))
-        return [
-            (border.kind, len(border.line.simplify(0.5).coords))
-            for border in scene.graph.edges[left, far]["borders"]
-        ]
+        borders = scene.graph.edges[left, far]["borders"]
+        folds = [np.diff(b.line.simplify(0.1).coords, axis=0) for b in borders if b.kind == "concave"]
+        return max((np.hypot(*steps.T).max() for steps in folds), default=0) / sum(b.line.length for b in borders)
 
-    assert corner() == [("concave", 2)] != corner(room=0)
+    assert straight_share() > 0.85 > straight_share(room=0)
 
 
 def test_a_chair_against_a_wall_keeps_its_surface():
     scene = sceneparse.parse(Path(__file__).parent.parent / "docs" / "living-room.jpg")
     assert scene.surface_at(0.708 * scene.size[0], 0.517 * scene.size[1]).role == "object"
+
+
+def test_dropped_cells_are_freed_at_once(predicted):
+    gc.disable()
+    try:
+        solve(cells := predicted.cells.copy())
+        decode(cells)
+        reference = weakref.ref(cells)
+        del cells
+        assert reference() is None
+    finally:
+        gc.enable()
 
 
 def test_a_copy_is_independent(predicted):

@@ -36,6 +36,11 @@ class Basis:
 class CellGraph(nx.Graph):
     """A graph whose copies have potentials and weights of their own."""
 
+    @property
+    def edges(self) -> nx.reportviews.EdgeView:
+        """Not cached: that would be a cycle, and keep a dropped scene's evidence until a full collection."""
+        return nx.reportviews.EdgeView(self)
+
     def copy(self, as_view: bool = False) -> "CellGraph":
         copy = super().copy(as_view)
         for attributes in () if as_view else (copy.graph, *copy.nodes.values(), *copy.edges.values()):
