@@ -348,3 +348,16 @@ def test_the_dxf_is_in_metres_on_layers(lounge):
     assert (
         len(drawing.modelspace().query("DIMENSION")) == len(lounge.room.walls) and on("UNSEEN") and on("FURNITURE")
     )
+
+
+def test_a_leaning_scrap_near_the_floor_is_no_ceiling():
+    parsed = true_to_scale([CABINET], pose=looking(np.array([1.0, 1.5, 1.5]), 22, -28))._parsed
+    scrap = min((s for s in parsed.surfaces if s.role == "object"), key=lambda s: s.polygon.area)
+    point, normal = (
+        sceneparse.Scene(parsed).point_at(*scrap.polygon.centroid.coords[0]),
+        unit(np.array([0, -0.5, 1])),
+    )
+    normal = normal @ parsed.camera.axes
+    leaning = replace(scrap, role=sceneparse.Role.WALL, planar=True, normal=normal, offset=float(-normal @ point))
+    surfaces = tuple(leaning if s is scrap else s for s in parsed.surfaces)
+    assert "ceiling" not in {face.role for face in sceneparse.Scene(replace(parsed, surfaces=surfaces)).room.faces}

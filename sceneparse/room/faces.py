@@ -130,18 +130,19 @@ def _as_wall(face: Face, ends: Array, floor: float, ceilings: list[Plane]) -> Wa
 
 
 def _with_corners(walls: list[Wall], whole: Array, survey: Survey) -> list[Wall]:
-    """A wall's own end is a corner if the graph has a border between it and the next wall."""
+    """A wall's own end is a corner if the graph has a border between it and the next wall that has a surface."""
 
-    def borders(left: Wall, right: Wall) -> bool:
-        edges = survey.graph.edges(left.surfaces, data="spans")
-        return left is not right and any(b in right.surfaces and spans[:SMOOTH].any() for _, b, spans in edges)
-
-    after = [borders(wall, other) for wall, other in zip(walls, walls[1:] + walls[:1], strict=True)]
-    return [
-        replace(
-            wall, start_is_corner=bool(whole[i, 0] and after[i - 1]), end_is_corner=bool(whole[i, 1] and after[i])
+    def borders(number: int, way: int) -> bool:
+        wall = walls[number]
+        following = (walls[(number + way * step) % len(walls)].surfaces for step in range(1, len(walls)))
+        others = next(filter(None, following), ())
+        edges = survey.graph.edges(wall.surfaces, data="spans")
+        return bool(
+            whole[number, int(way > 0)] and any(b in others and spans[:SMOOTH].any() for _, b, spans in edges)
         )
-        for i, wall in enumerate(walls)
+
+    return [
+        replace(wall, start_is_corner=borders(i, -1), end_is_corner=borders(i, 1)) for i, wall in enumerate(walls)
     ]
 
 

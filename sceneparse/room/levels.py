@@ -78,19 +78,18 @@ def _parting(reaches: Array, votes: Array, guess: float) -> float | None:
 
 def _ceilings(survey: Survey, points: Points) -> tuple[Plane, ...]:
     """The few planes, of those that surfaces lie on, whose lower envelope agrees best with the points."""
-    planes, overhead, top_eye = [], [], max(view.eye[2] for view in survey.views)
+    planes, overhead, eyes = [], [], np.array([view.eye for view in survey.views])
     for surface in sorted(survey.surfaces.values(), key=lambda surface: -surface.weight):
         up = surface.plane.normal[2]
         leans = surface.role == Role.WALL and surface.planar and up < _SLOPED
         if leans or (surface.role == Role.CEILING and up < -0.25):
             overhead.append(surface.id)
-            height = float(np.median(surface.points.places[:, 2]))
-            if up > -_LEVEL and surface.planar:
-                planes.append(surface.plane)
-            elif height > top_eye + 0.05:
-                planes.append(level_ceiling(height))
-    if len(planes := planes[:5]) < 2:
-        return tuple(planes)
+            sloped = up > -_LEVEL and surface.planar
+            plane = surface.plane if sloped else level_ceiling(float(np.median(surface.points.places[:, 2])))
+            if (eyes @ plane.normal + plane.offset).min() > 0.05:
+                planes.append(plane)
+    if not (planes := planes[:5]):
+        return ()
     above, shares = np.isin(points.surfaces, overhead), points.weights / points.weights.sum()
     nearness = np.array([points.nearness(plane) for plane in planes])
     aligned = np.array([plane.normal for plane in planes]) @ points.normals.T > 0.98
@@ -102,4 +101,6 @@ def _ceilings(survey: Survey, points: Points) -> tuple[Plane, ...]:
         return np.take_along_axis(worths[chosen], first[None], 0).sum() - _PRICE * len(chosen)
 
     subsets = [list(chosen) for count in (1, 2, 3) for chosen in combinations(range(len(planes)), count)]
-    return tuple(planes[number] for number in max(subsets, key=worth))
+    best = max(subsets, key=worth)
+    # However little shows of a ceiling, it is one, unless it cuts through more than it explains.
+    return tuple(planes[number] for number in best) if worth(best) > -_PRICE else ()

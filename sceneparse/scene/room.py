@@ -79,6 +79,7 @@ class Room:
         """The part of `floor` that was seen, and has nothing on it or less than 1.5 m over it.
 
         It keeps 8 cm clear of all else, or 5 cm with measured depth, and reaches at most 10 m.
+        In a walk, whose frames see round things, it keeps 4 cm clear.
 
         Example:
             >>> scene.room.floor.buffer(1e-6).contains(scene.room.free_floor)
