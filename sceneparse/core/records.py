@@ -386,7 +386,7 @@ class Border:
         kind: convex, concave, occluding, or smooth where they join with no crease.
         front: the nearer surface's id, if occluding.
         line: in pixels.
-        confidence: 0 to 1.
+        confidence: 0 to 1: the odds that the cell graph gave this kind. Under 0.5, the planes overruled it.
 
     Example:
         >>> borders = [border for _, _, shared in scene.graph.edges(data="borders") for border in shared]

@@ -11,6 +11,7 @@ from sceneparse.room.survey import Plane, Points, Survey
 
 _LEVEL = np.cos(np.radians(8))
 _SLOPED = -np.sin(np.radians(20))  # a wall that leans in further than this is a ceiling
+_KNEE = 1.2  # metres; what leans in and ends below this is furniture
 _PRICE = 0.006  # of a ceiling plane, in all that was seen
 _NEAR_ENOUGH = 0.04  # a surface's own height is kept if the best one is this close
 _UP = np.array([0.0, 0, 1])
@@ -82,6 +83,7 @@ def _ceilings(survey: Survey, points: Points) -> tuple[Plane, ...]:
     for surface in sorted(survey.surfaces.values(), key=lambda surface: -surface.weight):
         up = surface.plane.normal[2]
         leans = surface.role == Role.WALL and surface.planar and up < _SLOPED
+        leans &= surface.points.places[:, 2].max() > _KNEE
         if leans or (surface.role == Role.CEILING and up < -0.25):
             overhead.append(surface.id)
             sloped = up > -_LEVEL and surface.planar

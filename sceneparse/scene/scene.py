@@ -503,7 +503,7 @@ class Scene:
     def to_html(self, title: str = "Scene") -> str:
         """One web page that works offline, with the photo, the 3D model, the floor plan and the graph.
 
-        Pointing at a thing lights it up in all four, and two clicks on the photo measure a distance.
+        Pointing at a thing lights it up in all four, and Measure gives the distance between two points.
         The page holds the photo at up to 1600 pixels, and none of its metadata. Save it as UTF-8.
 
         Args:
