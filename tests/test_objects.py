@@ -45,10 +45,14 @@ def test_things_stand_on_what_is_under_them(lounge):
     assert not {surface.object for surface in lounge.standing_on(lounge.floor)} & {None, the(lounge, "lamp").id}
 
 
-def test_an_object_is_exactly_its_surfaces(lounge):
+def test_an_object_is_its_surfaces_out_to_its_true_outline(lounge):
+    classes = lounge.evidence.classes.argmax(-1)
+    pixels = (np.indices(classes.shape)[::-1].T + 0.5) * lounge.size / classes.shape[::-1] - 0.5
     for thing in lounge.objects:
         shown = shapely.union_all([lounge.surfaces[number].polygon for number in thing.surfaces])
-        assert thing.surfaces and thing.polygon.symmetric_difference(shown).area < 1e-6
+        assert thing.polygon.intersection(shown).area > 0.75 * shown.area
+        inside = classes.T[shapely.contains_xy(thing.polygon, *np.moveaxis(pixels, -1, 0))]
+        assert (inside == sceneparse.CLASSES.index(thing.category)).mean() > 0.95
 
 
 def test_the_graphs_borders_join_surfaces_into_objects(scene):

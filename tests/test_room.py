@@ -284,7 +284,7 @@ def test_a_cropped_door_is_at_least_so_large_everywhere():
 def test_a_beam_is_no_wall():
     room = true_to_scale(walls=[((-2, 2.25, -0.9), (2, 2.6, -0.6))], pose=AHEAD).room
     assert [wall.name for wall in room.walls] == ["left wall", "far wall", "right wall"] and not room.openings
-    assert room.floor.bounds[3] == pytest.approx(5.5, abs=0.1)
+    assert room.floor.bounds[3] == pytest.approx(5.5, abs=0.1) and room.height == pytest.approx(2.6, abs=0.05)
 
 
 def test_an_end_is_a_corner_only_where_the_graph_has_a_border(lounge):

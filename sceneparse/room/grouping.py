@@ -30,6 +30,7 @@ def is_thing(surface: SeenSurface) -> bool:
 
 def category_of(surfaces: Iterable[SeenSurface]) -> str:
     votes = np.sum([surface.classes[_THINGS] * surface.weight for surface in surfaces], 0)
+    votes[CATEGORIES.index("other")] /= 2  # loose things lie on furniture, and share its surfaces
     return CATEGORIES[votes.argmax()] if votes.any() else "other"
 
 

@@ -85,7 +85,7 @@ def wall_lines(survey: Survey, points: Points) -> tuple[list[Line], list[int]]:
         parallel = (other for other in lines if abs(other.normal @ line.normal) > _SAME_DIRECTION)
         if len(lines) < _MOST + 8 and all(abs(o.normal @ place + o.offset) > slack for o in parallel):
             lines.append(line)
-    return [*lines, *_enclosure(survey, points)], beams
+    return [*lines, *(_clear_of(lines, side) for side in _enclosure(survey, points))], beams
 
 
 def _is_upright(surface: SeenSurface) -> bool:
@@ -165,6 +165,14 @@ def _backs(survey: Survey) -> list[tuple[Line, Array, float]]:
             place = surface.points.places[:, :2].mean(0) - front.normal * back
             found.append((Line(front.normal, front.offset + back), place, _BACK))
     return found
+
+
+def _clear_of(lines: list[Line], side: Line) -> Line:
+    """A side of the enclosure stands in for a hidden wall, and so must not vie with one that was seen."""
+    seen = [line.offset for line in lines if line.surfaces and line.normal @ side.normal > 0.999]
+    nearest = max((offset for offset in seen if offset < side.offset), default=-np.inf)
+    gap = 0.1 * abs(side.offset) + 0.1
+    return replace(side, offset=side.offset + gap) if side.offset - nearest < gap else side
 
 
 def _enclosure(survey: Survey, points: Points) -> list[Line]:

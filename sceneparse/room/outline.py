@@ -90,6 +90,7 @@ def solve_outline(survey: Survey, weights: Array) -> tuple[Outline, PlanCells]:
         return Outline(cells.outline(cells.solved(weights)), levels), cells
 
     outline, cells = under(levels_of(survey, points))
-    at_wall = points.eyes[:, 2] + points.rays[:, 2] / outline.left_by(points)[1]
-    levels = refitted(outline.levels, survey.floor is not None, points, at_wall)
+    rest = points[~np.isin(points.surfaces, beams)]
+    at_wall = rest.eyes[:, 2] + rest.rays[:, 2] / outline.left_by(rest)[1]
+    levels = refitted(outline.levels, survey.floor is not None, rest, at_wall)
     return (outline, cells) if levels is outline.levels else under(levels)

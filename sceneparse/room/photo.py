@@ -13,8 +13,9 @@ from sceneparse.core.records import DOUBTFUL, Role, Surface
 from sceneparse.room.frame import plan_frame
 from sceneparse.room.grouping import grouped, joins_of
 from sceneparse.room.interior import Interior
+from sceneparse.room.object_masks import object_masks
 from sceneparse.room.openings import FoundOpening
-from sceneparse.room.polygons import areal, field_of_view, in_photo, polygon_of
+from sceneparse.room.polygons import areal, field_of_view, in_photo, polygon_of, traced
 from sceneparse.room.reading import Reading
 from sceneparse.room.records import SceneObject, Wall
 from sceneparse.room.sampling import on_plan, survey_of
@@ -84,7 +85,15 @@ class PhotoInterior(Interior):
         return in_photo(self.parsed, polygon_of(points / points[:, 2:].clip(1e-9)))
 
     def _object_polygon(self, thing: SceneObject) -> shapely.Geometry:
-        return areal(shapely.union_all([self.parsed.surfaces[number].polygon for number in thing.surfaces]))
+        own = None if self._object_labels is None else self._object_labels == thing.id
+        if own is None or not own.any():
+            return areal(shapely.union_all([self.parsed.surfaces[number].polygon for number in thing.surfaces]))
+        return traced(own, self.parsed.size)
+
+    @cached_property
+    def _object_labels(self) -> Array | None:
+        classes = self.parsed.evidence.classes
+        return None if classes is None else object_masks(self.parsed, classes, self.reading.objects)
 
 
 def _sectors(walls: list[Wall], eye: Array) -> list[tuple[float, float, list[int]]]:

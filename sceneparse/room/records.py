@@ -175,7 +175,7 @@ class SceneObject:
             "toilet", "sink", "bathtub", "lamp", "person" or "other".
         name: the category, numbered if the room has several.
         surfaces: ids of the surfaces that it is made of; never empty.
-        polygon: its outline in pixels; it may have several parts.
+        polygon: the pixels of its surfaces, out to where its class ends; it may have several parts.
         box: its extent in the room frame, hidden sides included.
         footprint: the box's shadow on the plan, less the corner that an L-shaped thing leaves free.
         support: the id of the surface that it stands on or hangs from, or None if that is not in view.

@@ -7,7 +7,7 @@ room is just before it and not just behind. Each sort of vote has a fitted weigh
 import numpy as np
 
 from sceneparse.core.classes import CATEGORIES
-from sceneparse.core.geometry import Array
+from sceneparse.core.geometry import Array, dot, unit
 from sceneparse.room.levels import Levels
 from sceneparse.room.lines import HEAD_HEIGHT, Line
 from sceneparse.room.survey import Points
@@ -34,12 +34,19 @@ def votes_of(
     weights *= np.where(points.measured | (not measured), 1, _UNMEASURED).astype(np.float32)
     ranges = np.hypot(*points.rays[:, :2].T).clip(0.05)
     shares_and_reaches = _shares_and_reaches(points, levels, _lintels(points, lines), ranges)
+    sideways = unit(points.normals[:, :2] @ np.array([[0, 1], [-1, 0]], np.float32)) * (
+        np.abs(points.normals[:, 2:]) < 0.5
+    )
     places, sorts, amounts = [], [], []
     for sort, name in enumerate(VOTES):
         share, reach = shares_and_reaches[name]
         rows = np.flatnonzero(share > 0.1)
         reaches = np.broadcast_to(reach, len(points))[rows]
-        places.append(points.eyes[rows, :2] + points.rays[rows, :2] * reaches[:, None])
+        moves = points.rays[rows, :2] * (reaches[:, None] - 1)
+        if name in _AGAINST:  # straight back, since a slanting ray may pass behind a pier into the room again
+            along = np.where(reaches[:, None] > 1, sideways[rows], 0)
+            moves -= along * dot(along, moves)[:, None]
+        places.append(points.places[rows, :2] + moves)
         sorts.append(np.full(len(rows), sort))
         # A far part of the plan fills little of any view, so some votes count by area.
         area = (ranges[rows] * reaches).clip(0, _FAR) ** 2 if "far" in name else 1
