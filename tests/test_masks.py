@@ -7,11 +7,17 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from rooms import cupboard_room
 
+import sceneparse
 from sceneparse import CLASSES, Evidence, Role
 from sceneparse.core.geometry import resized
+from sceneparse.core.model import Model, save_part, start_folder
+from sceneparse.learn.masks import example_of, fit_masks
+from sceneparse.learn.network.lessons import EXACT_ROWS
 from sceneparse.masks.guided_filter import GuidedFilter
 from sceneparse.masks.materials import Masks
+from sceneparse.masks.superpixels import Adjacency
 from sceneparse.masks.voting import votes
 
 SIZE = 1600, 1200
@@ -157,3 +163,79 @@ def test_a_wall_meets_a_ceiling_of_its_own_colour_along_their_polygons(parsed):
     masks = masks_of(replace(parsed, surfaces=tuple(surfaces)), classes=classes)
     assert worst_error((masks[LEFT] + masks[RIGHT])[:95], rows[:95] >= 70, 8) < 0.1
     assert worst_error(masks[4], rows < 70, 8) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cut_is_the_best_choice_of_all(seed):
+    random, pairs = np.random.default_rng(seed), np.column_stack(np.triu_indices(8, 1))
+    gains, costs = random.integers(-20, 20, 8), random.integers(0, 4, len(pairs))
+    choices = np.indices((2,) * 8).reshape(8, -1).T
+
+    def worth(chosen):
+        return chosen @ gains - np.ptp(chosen[..., pairs], axis=-1) @ costs
+
+    assert worth(Adjacency(np.ones(8), pairs, costs, costs).cut(gains, costs).astype(int)) == worth(choices).max()
+
+
+def far_wall(scene, *bands, beside):
+    """From metres on a plain far wall to its mask there.
+
+    It has faint bands (left, bottom, right, top) that the evidence hardly sees, `beside` a class in a rectangle.
+    """
+    room = cupboard_room()
+
+    def drawn(left, bottom, right, top):
+        corners = [room.pixel(x, y, -3) for x, y in ((left, bottom), (right, bottom), (right, top), (left, top))]
+        return cv2.fillConvexPoly(
+            np.zeros((360, 480), "u1"), np.rint(np.multiply(corners, 16)).astype("i"), 1, 8, 4
+        )
+
+    trim, thing = np.max([drawn(*band) for band in bands], 0), drawn(*beside[1])
+    trim &= ~thing
+    photo = (190 + 9 * trim - 100 * thing)[..., None].repeat(3, 2).astype(np.uint8)
+    classes = np.zeros((216, 288, len(CLASSES)), np.float32)
+    for name, share in (("wall", 1 - thing - 0.15 * trim), ("trim", 0.15 * trim), (beside[0], thing)):
+        classes[..., CLASSES.index(name)] = resized(share.astype("f"), (288, 216))
+    wall = replace(scene.surface_at(*room.pixel(-0.5, 1.5, -3)), id=0, polygon=box(0, 0, 480, 360))
+    evidence = Evidence(scene.evidence.normals * 0 + wall.normal, classes=classes)
+    mask = Masks(replace(scene._parsed, surfaces=(wall,), borders={}, evidence=evidence), photo)([wall])
+    return lambda xs, ys: np.array(
+        [mask[tuple(np.rint(room.pixel(x, y, -3)).astype(int)[::-1])] for x, y in np.broadcast(xs, ys)]
+    )
+
+
+@pytest.mark.parametrize(("name", "height"), [("floor", 0), ("cabinet", 0.9)], ids=["skirting", "upstand"])
+def test_paint_keeps_off_a_faint_band_of_one_height(scene, name, height):
+    mask = far_wall(scene, (-3, height, 3, height + 0.13), beside=(name, (-3, -1, 3, height)))
+    along = np.linspace(-1.5, 1.5, 30)
+    assert mask(along, height + 0.065).max() < 0.1 and mask(along, height + 0.19).min() > 0.9
+
+
+def test_paint_keeps_off_a_faint_frame(scene):
+    mask = far_wall(scene, (-0.62, 0.68, 0.62, 2.12), beside=("window", (-0.5, 0.8, 0.5, 2)))
+    for out, painted in ((0.06, 0), (0.19, 1)):
+        xs, ys = np.linspace(-0.5 - out, 0.5 + out, 12), np.linspace(0.8 - out, 2 + out, 12)
+        rim = np.r_[mask(xs, ys[0]), mask(xs, ys[-1]), mask(xs[0], ys), mask(xs[-1], ys)]
+        assert np.abs(rim - painted).max() < 0.2
+
+
+def test_rows_of_tiles_are_no_upstand(scene):
+    rows = [(-3, height, 3, height + 0.1) for height in (0.9, 1.1, 1.3)]
+    assert far_wall(scene, *rows, beside=("cabinet", (-3, -1, 3, 0.9)))(np.linspace(-1, 1, 9), 0.96).min() > 0.9
+
+
+def test_a_fitted_part_follows_its_examples(parsed):
+    """They say that what looks like wall is a door."""
+    photo, classes = drawing()
+    taught = np.where(shows("wall"), CLASSES.index("door"), classes)
+    weights = fit_masks([example_of(parsed, photo, taught + EXACT_ROWS)], seed=0)
+    own = replace(parsed, own_parts={"masks": weights | {"blend": np.array([1, 0, 0])}})
+    assert masks_of(own)[LEFT][500:800, 50:500].max() < 0.1 < masks_of(parsed)[LEFT][500:800, 50:500].min()
+
+
+def test_a_models_own_part_reaches_the_masks_of_a_saved_scene(room, predicted, tmp_path):
+    start_folder(tmp_path / "model")
+    save_part(tmp_path / "model", "masks", {**Model.open().arrays("masks"), "blend": np.array([0.5, 0, -99])}, "")
+    sceneparse.parse(room.image, model=tmp_path / "model").save(tmp_path / "scene.json")
+    loaded = sceneparse.load(tmp_path / "scene.json", room.image)
+    assert loaded.mask("wall").mean() < 0.1 * predicted.mask("wall").mean()

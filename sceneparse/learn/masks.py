@@ -23,14 +23,14 @@ _UNKNOWN = OBJECT + 1
 _MAYBE_TRIM = 0.05  # above this share of trim, a wall that was drawn together with its trim teaches nothing
 _DOUBT, _SURE_KEPT = 4.0, 0.08  # log odds of a material past which only so many of the superpixels are fitted on
 _TRIALS = {
-    "blend": tuple(product((0.6, 0.45, 0.3), (0.2, 0, 0.4))),  # trust in the perceptron, and a bias towards wall
+    "blend": tuple(product((0.6, 0.45), (0.3, 0.15), (0.2, 0.4))),  # the perceptron's share, and two biases
     "outline": tuple(product((40, 25, 60), (2.5, 1.5))),  # its greatest cost, and the contrast that halves that
 }
 _BLOT = 2  # an outline where there is none spoils a picture as much as a strip of wrong pixels this wide
 _NOISE, _DECAY = 0.45, 0.5  # a room's superpixels are all alike, so few rooms are easily memorized
 _RIM = 12  # pixels round a photo that may be a border, which nobody labelled
 _RUNS = 16  # of neighbouring examples; every fourth is held out
-_WALL_WEIGHT = 1.4  # a patch of old paint shows more than a stroke of new paint astray
+_MISSED = np.array([1.2, 1.4, 1, 1])  # by material: a patch of old paint shows more than new paint astray
 _TRUST = np.where((CREDIT > 0).all(1), 0.2, 1)  # by label: what nobody labelled may be anything
 
 
@@ -90,13 +90,13 @@ def _perceptron(examples: list[MaskExample], seed: int) -> dict[str, Array]:
         rows.append((example.features[kept], example.counts[kept]))
     features, counts = map(np.concatenate, zip(*rows, strict=True))
     materials = counts.argmax(1)
-    weights = counts.sum(1) * np.where(materials == WALL, _WALL_WEIGHT, 1)
+    weights = counts.sum(1) * _MISSED[materials]
     return fit_perceptron("material", features, materials, weights, _UNKNOWN, seed, noise=_NOISE, decay=_DECAY)
 
 
 def _error(example: MaskExample, materials: Array) -> float:
     """In pixels."""
-    counts, pairs = example.counts, example.adjacency.pairs
+    counts, pairs = example.counts * _MISSED, example.adjacency.pairs
     truth = np.where(counts.any(1), counts.argmax(1), _UNKNOWN)[pairs]
     false = (np.ptp(materials[pairs], axis=1) > 0) & (truth[:, 0] == truth[:, 1]) & (truth[:, 0] != _UNKNOWN)
     wrong = counts.sum() - np.take_along_axis(counts, materials[:, None], 1).sum()

@@ -19,6 +19,7 @@ _FLOOR_OUTLINE, _WALL_OUTLINE = (2.0, 0.9), (1.5, 0.5)  # the blur in pixels, an
 _POLYGONS_SAY, _OTHERS_SAY = 5, 4  # the most log odds, on whether a pixel is wall or ceiling
 _BEYOND_DOUBT = 0.03  # with less of a bare material than this, not even plain colour all round paints a pixel
 _CORNICE_STIFFNESS = 0.4  # wall and ceiling often meet with no edge between them
+_BOLDNESS = 0.4
 _SURE = 40.0  # the log odds past which a pixel counts no more
 
 
@@ -41,10 +42,10 @@ def log_shares(parsed: Parsed, specks: Superpixels, labels: Array, weights: Mapp
 
 def judged(features: Array, weights: Mapping[str, Array]) -> Array:
     """`log_shares` from the perceptron, tempered by the network, which has learned from many more rooms."""
-    bare, (trust, wall_bias) = expit(features[:, :OBJECT].astype(np.float32)), weights["blend"]
+    bare, (trust, *biases) = expit(features[:, :OBJECT].astype(np.float32)), weights["blend"]
     network = np.log(np.column_stack([bare, 1 - bare.sum(1)]).clip(0.004))
     logs = trust * Perceptron(weights, "material")(features) + (1 - trust) * network
-    logs[:, WALL] += wall_bias
+    logs[:, [FLOOR, WALL]] += biases
     logs[:, OBJECT] += _SURE * (bare.sum(1) < _BEYOND_DOUBT)
     return log_softmax(logs, axis=1)
 
@@ -58,8 +59,8 @@ def materials_of(logs: Array, specks: Adjacency, weights: Mapping[str, Array]) -
         return among & specks.cut(gains, stiffness * costs * among[specks.pairs].all(1))
 
     overhead = np.logaddexp(logs[:, WALL], logs[:, CEILING])
-    floor = cut(logs[:, FLOOR] - np.logaddexp(overhead, logs[:, OBJECT]), np.ones(len(logs), bool))
-    bare = cut(overhead - logs[:, OBJECT], ~floor)
+    floor = cut(_emboldened(logs[:, FLOOR] - np.logaddexp(overhead, logs[:, OBJECT])), np.ones(len(logs), bool))
+    bare = cut(_emboldened(overhead - logs[:, OBJECT]), ~floor)
     wall = cut(logs[:, WALL] - logs[:, CEILING], bare, _CORNICE_STIFFNESS)
     return np.select([floor, wall, bare], [FLOOR, WALL, CEILING], OBJECT)
 
@@ -99,6 +100,11 @@ def objects_of(parsed: Parsed, specks: Superpixels, labels: Array, weights: Mapp
         share = np.where(inside, own.sum(1), furniture.sum(1) * near).clip(0, 1)
     gains = np.log((share + 1e-4) / (1.0001 - share)) * specks.areas
     return graph.cut(gains, outline_costs(graph.contrasts, weights) * graph.lengths)
+
+
+def _emboldened(odds: Array) -> Array:
+    """So that what is surely bare outweighs its long outline, as between the legs of a chair."""
+    return odds * (1 + _BOLDNESS * odds.clip(0))
 
 
 def _relative_bareness(bare: Array, surface: Array) -> Array:

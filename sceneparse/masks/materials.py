@@ -20,10 +20,10 @@ from sceneparse.masks.features import MATERIALS
 from sceneparse.masks.guided_filter import GuidedFilter
 from sceneparse.masks.labelling import MASKS, log_shares, materials_of, objects_of, smoothed
 from sceneparse.masks.ruling import ruled
-from sceneparse.masks.superpixels import Superpixels
+from sceneparse.masks.superpixels import WORKING_PIXELS, Superpixels
+from sceneparse.masks.trim import Trim
 
-_FILTER_PIXELS = 960 * 720
-_RADIUS, _NOISE = 3, 6.0  # of the guided filter
+_RADIUS, _NOISE = 2, 6.0  # of the guided filter
 _KEPT = 0.45  # of the outline as it was; where the photo has no edge, the filter alone would only blur it
 _CONTRAST = 2.0  # cuts off the faint halo that the filter leaves
 _OPACITIES = np.arange(256, dtype=np.float32) / 255
@@ -43,7 +43,7 @@ class Masks:
 
     def __init__(self, parsed: Parsed, photo: Array) -> None:
         self.parsed, self.photo = parsed, photo
-        self._size = min(size_with_area(parsed.size, _FILTER_PIXELS), parsed.size)
+        self._size = min(size_with_area(parsed.size, WORKING_PIXELS), parsed.size)
         self._materials: dict[Role, _Material] = {}
         self._owners: dict[Role, Array] = {}
 
@@ -91,12 +91,13 @@ class Masks:
         return label_map(self.parsed, self._size)
 
     @cached_property
-    def _guide(self) -> Array:
+    def guide(self) -> Array:
+        """The photo at the working size."""
         return resized(self.photo, self._size)
 
     @cached_property
     def _specks(self) -> Superpixels:
-        return Superpixels(self._guide)
+        return Superpixels(self.guide)
 
     @cached_property
     def _shares(self) -> Array:
@@ -104,11 +105,14 @@ class Masks:
         specks, weights = self._specks, self.parsed.part(MASKS)
         logs = log_shares(self.parsed, specks, self._labels, weights)
         materials = materials_of(logs, specks.adjacency, weights).astype(np.int8).take(specks.labels)
-        return ruled(smoothed(materials, self.parsed), specks)
+        shares, lines = ruled(smoothed(materials, self.parsed), specks)
+        if (classes := self.parsed.evidence.classes) is not None:
+            Trim(shares, self.parsed, classes, self._labels, specks).remove(lines)
+        return shares
 
     @cached_property
     def _filter(self) -> GuidedFilter:
-        return GuidedFilter(self._guide, _RADIUS, _NOISE)
+        return GuidedFilter(self.guide, _RADIUS, _NOISE)
 
     @cached_property
     def _margins(self) -> Array | None:

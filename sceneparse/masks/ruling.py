@@ -22,9 +22,9 @@ _REACH, _CORNICE_REACH = 2, 7  # how far a line's ends may move onto an edge
 _NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
-def ruled(materials: Array, specks: Superpixels) -> Array:
-    """(height, width, 4) float32: each material's share of each pixel. `materials` is a map of their numbers."""
-    shares = np.eye(4, dtype=np.float32).take(materials, 0)
+def ruled(materials: Array, specks: Superpixels) -> tuple[Array, list[Array]]:
+    """From a map of materials: each one's share of each pixel, and the two ends of each line round the walls."""
+    shares, lines = np.eye(4, dtype=np.float32).take(materials, 0), []
     # A cornice may have a moulding, which is neither wall nor ceiling.
     is_high = cv2.dilate((materials == CEILING).view(np.uint8), np.ones((2 * _MOULDING + 1,) * 2, np.uint8)) > 0
     for own in (CEILING, WALL):
@@ -37,8 +37,9 @@ def ruled(materials: Array, specks: Superpixels) -> Array:
                 other = np.bincount(beside[first:last].clip(0)).argmax()
                 if other not in (own, WALL):  # the wall rules its own outline
                     stretch, reach = points[first : last + 1], _CORNICE_REACH if other == CEILING else _REACH
-                    _rule(shares, stretch, _fitted(stretch, reach, specks), own, other)
-    return shares
+                    _rule(shares, stretch, ends := _fitted(stretch, reach, specks), own, other)
+                    lines += [ends] * (own == WALL)
+    return shares, lines
 
 
 def _runs(contour: Array, specks: Superpixels) -> list[Array]:
@@ -74,8 +75,8 @@ def _straight_stretches(points: Array, cornice: Array, specks: Superpixels) -> l
     costs = _PER_LINE + share * _PER_CORNICE + swept * (_SWEPT + share * (_SWEPT_CORNICE - _SWEPT))
     hopeful = (lengths >= _SHORTEST) & (gaps.max(-1) < 1.5 + 0.12 * lengths)
     hopeful &= costs < crooked[ahead] - crooked[:, None]
-    along = corners[ahead[:, :1] + 0 * ahead][hopeful][:, None] + _spaced()[:, None] * chords[hopeful][:, None]
-    across = np.abs(_slopes_across(along, normals[hopeful][:, None], specks))
+    along = corners[ahead[:, :1] + 0 * ahead][hopeful][:, None] + spaced()[:, None] * chords[hopeful][:, None]
+    across = np.abs(slopes_across(along, normals[hopeful][:, None], specks))
     costs[hopeful] += _STRAIGHT * lengths[hopeful] * _cost(np.linalg.norm(across, axis=-1)).mean(1)
     costs[~hopeful] = np.inf
 
@@ -97,13 +98,13 @@ def _straight_stretches(points: Array, cornice: Array, specks: Superpixels) -> l
 def _fitted(stretch: Array, reach: int, specks: Superpixels) -> Array:
     """The two ends of the line near the stretch's chord that has the steadiest edge under it."""
     ends = stretch[[0, -1]].astype(float)
-    normal = unit(ends[1] - ends[0])[::-1] * [-1, 1]
+    normal = outward(ends)
     if reach > _REACH:  # a crooked cornice's ends are no truer than the rest of it
         offsets = (stretch - ends[0]) @ normal
         ends += np.polyval(np.polyfit(np.linspace(0, 1, len(offsets)), offsets, 1), [[0], [1]]) * normal
-    shifts, along = np.arange(-reach, reach + 1.01, 0.5), _spaced(2 * _SAMPLES)
+    shifts, along = np.arange(-reach, reach + 1.01, 0.5), spaced(2 * _SAMPLES)
     places = ends[0] + along[:, None] * (ends[1] - ends[0]) + shifts[:, None, None] * normal
-    slopes = _slopes_across(places, normal, specks)
+    slopes = slopes_across(places, normal, specks)
     slopes /= np.sqrt(np.linalg.norm(slopes, axis=-1, keepdims=True) + 0.5)  # a passing strong edge counts less
     first, last = np.indices((len(shifts),) * 2).reshape(2, -1, 1)
     under = slopes[np.rint(first + along * (last - first)).astype(int), np.arange(len(along))]
@@ -122,7 +123,7 @@ def _rule(shares: Array, stretch: Array, ends: Array, own: int, other: int) -> N
     zone = np.zeros(window.shape[:2], np.uint8)
     cv2.fillPoly(zone, [outline - corner], 1)
     rows, columns = np.nonzero(cv2.dilate(zone, np.ones((3, 3), np.uint8)))
-    normal = unit(ends[1] - ends[0])[::-1] * [-1, 1]
+    normal = outward(ends)
     outside = (0.5 + (np.column_stack([columns, rows]) + corner - ends[0]) @ normal).clip(0, 1)
     rest = window[rows, columns]
     rest[:, own], rest[:, other] = 0, rest[:, other] + rest[:, own]
@@ -131,7 +132,7 @@ def _rule(shares: Array, stretch: Array, ends: Array, own: int, other: int) -> N
     window[rows, columns] = rest
 
 
-def _slopes_across(places: Array, normals: Array, specks: Superpixels) -> Array:
+def slopes_across(places: Array, normals: Array, specks: Superpixels) -> Array:
     """(rows, columns, 3): how fast the colour changes along `normals` at (rows, columns, 2) places."""
     if not places.size:
         return np.zeros((*places.shape[:2], 3))
@@ -144,7 +145,13 @@ def _slopes_across(places: Array, normals: Array, specks: Superpixels) -> Array:
     return (ahead - behind) / 2
 
 
-def _spaced(count: int = _SAMPLES) -> Array:
+def outward(ends: Array) -> Array:
+    """The unit normal of a stretch of contour, away from what the contour goes round."""
+    return unit(ends[1] - ends[0])[::-1] * [-1, 1]
+
+
+def spaced(count: int = _SAMPLES) -> Array:
+    """Shares of a line's length."""
     return (np.arange(count) + 0.5) / count
 
 

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area, sums_by_label
 from sceneparse.core.raster import border_pixels, unique_pairs
 
-_PIXELS = 640 * 480
+WORKING_PIXELS = 640 * 480
 _SPACING = 5  # pixels between seeds, at the least
 _CHROMA_GAIN = 1.5  # shadows change lightness, and other materials change hue too
 _FLOW_STEPS = 8  # SciPy's flows are whole numbers
@@ -55,7 +55,7 @@ class Superpixels:
     """
 
     def __init__(self, photo: Array) -> None:
-        image = resized(photo, size_with_area(size_of(photo), _PIXELS))
+        image = resized(photo, size_with_area(size_of(photo), WORKING_PIXELS))
         smooth = cv2.GaussianBlur(image, (0, 0), 0.7)
         lab = cv2.cvtColor(image, cv2.COLOR_RGB2Lab).astype(np.float32)
         self.lab = cv2.GaussianBlur(cv2.transform(lab, np.diag([1, _CHROMA_GAIN, _CHROMA_GAIN])), (0, 0), 0.7)

@@ -1,6 +1,7 @@
 """Lays lit finishes over the photo at its full size, a block at a time."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +16,7 @@ from sceneparse.refinishing.lighting import Light
 from sceneparse.refinishing.tiling import tiled
 
 _BLOCK_ROWS, _BLOCK_COLUMNS = 96, 320
+_MOST_THREADS = 4
 _RAY_STEP = 8  # pixels between the rays that a lens is asked for
 _RELIEF = 0.25, 1.4  # the least and the most that fine detail multiplies the light by
 _SHEEN = 0.035  # paint mirrors this share of a lamp's light, whatever its own colour
@@ -41,11 +43,14 @@ def composited(photo: Array, camera: Camera, coats: Sequence[Coat]) -> Array:
     """A copy of the photo. No pixel changes where all the masks are 0."""
     result, (width, height) = photo.copy(), size_of(photo)
     lit = [(coat, _lighting(coat)) for coat in coats]
-    for top in range(0, height, _BLOCK_ROWS):
-        for left in range(0, width, _BLOCK_COLUMNS):
-            block = np.s_[top : min(top + _BLOCK_ROWS, height), left : min(left + _BLOCK_COLUMNS, width)]
-            if present := [(coat, maps) for coat, maps in lit if cv2.hasNonZero(coat.mask[block])]:
-                result[block] = _block(photo[block], block, camera, present)
+
+    def draw(top: int, left: int) -> None:
+        block = np.s_[top : min(top + _BLOCK_ROWS, height), left : min(left + _BLOCK_COLUMNS, width)]
+        if present := [(coat, maps) for coat, maps in lit if cv2.hasNonZero(coat.mask[block])]:
+            result[block] = _block(photo[block], block, camera, present)
+
+    with ThreadPoolExecutor(min(cv2.getNumThreads(), _MOST_THREADS)) as pool:
+        list(pool.map(draw, *np.mgrid[:height:_BLOCK_ROWS, :width:_BLOCK_COLUMNS].reshape(2, -1).tolist()))
     return result
 
 
@@ -73,10 +78,11 @@ def _block(pixels: Array, block: Block, camera: Camera, coats: Sequence[tuple[Co
         new += colours * _rgb(mask * (shade * per_shade + 1 - share).clip(*_RELIEF))
         cover += mask
     # A pixel on an outline is part old finish and part something else. Only the first part is replaced.
-    rim = np.nonzero((cover > 0) & (cover < 0.995))
+    rim = np.divmod(np.flatnonzero((cover > 0) & (cover < 0.995)), cover.shape[1])
     if len(rim[0]):
         old = sum(
-            enlarged_part(maps[2], size, block)[rim] * coat.mask[block][rim][:, None] for coat, maps in coats
+            enlarged_part(maps[2], size, block, cv2.INTER_NEAREST)[rim] * coat.mask[block][rim][:, None]
+            for coat, maps in coats
         )
         rest = 1 - cover[rim][:, None]
         new[rim] += np.clip(before[rim] - old, rest * before[rim] / 2, rest * np.minimum(2 * before[rim], 1))

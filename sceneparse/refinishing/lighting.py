@@ -12,7 +12,7 @@ from sceneparse.core.geometry import Array, resized, size_of, size_with_area
 from sceneparse.masks.voting import votes
 from sceneparse.refinishing.colour import linear, luminance
 
-LIGHT_PIXELS = 480 * 360
+LIGHT_PIXELS = 400 * 300
 # Lengths are in longer sides of the photo.
 _BROAD, _BROADEST = 0.03, 0.11  # the blurs that hide a faint pattern, and a chequered floor's
 _BOLD = 0.12, 0.4  # the contrasts of pattern between which the first gives way to the second
@@ -49,7 +49,7 @@ def light_on(photo: Array, mask: Array, is_floor: bool) -> Light:
     core = cv2.erode(mask, np.ones((3, 3), np.uint8)) > 0.9
     core = core if core.any() else mask >= mask.max()
     weights = core.astype(np.float32)
-    old = np.where(core[..., None], colours, _local_mean(colours, weights, 0.003, 0.012, _BROADEST))
+    old = cv2.copyTo(colours, core.view(np.uint8), _local_mean(colours, weights, 0.005, _BROAD))
     shade = luminance(old)
     level = np.log(shade / (1 - _SHOULDER * shade**2) + _BLACK[is_floor])
     chroma = np.log(old / (shade + 0.01)[..., None] + 0.25)  # a nearly empty channel is all noise
@@ -58,7 +58,7 @@ def light_on(photo: Array, mask: Array, is_floor: bool) -> Light:
         level, relief = _without_pattern(level, mask, weights), np.zeros_like(level)
         tint = _local_mean(chroma, weights, _BROADEST) / 2
     else:
-        level, tint = _in_one_paint(level, _local_mean(chroma, weights, 0.003, _BROADEST), core)
+        level, tint = _in_one_paint(level, cv2.GaussianBlur(chroma, (0, 0), 1.2), core)
         relief = _plainness(level, weights)
         level += (1 - relief) * (_local_mean(level, weights, _BROAD, _BROADEST) - level)
         tint = _local_mean(tint, weights, _BROAD, _BROADEST)
@@ -97,11 +97,12 @@ def _in_one_paint(level: Array, chroma: Array, core: Array) -> tuple[Array, Arra
     """A dark red wall among white ones is not in their shade. Gives the level and the tint without such paint."""
     red, _, blue = cv2.split(chroma)
     other = _ramp(np.hypot(red, blue), *_OTHER_PAINT)
-    usual = votes(level.reshape(-1, 1), core.ravel() + 1e-4, [10 * red.ravel(), 10 * blue.ravel()])
-    usual = usual.reshape(level.shape).astype(np.float32)
+    usual, asked = level.copy(), other > 0
+    if asked.any():
+        usual[asked] = votes(level[asked][:, None], core[asked] + 1e-4, [10 * red[asked], 10 * blue[asked]])[:, 0]
     main = level[core & (other < 0.5)]
     difference = usual - np.median(main if len(main) else level[core])
-    return level - other * cv2.GaussianBlur(difference, (0, 0), 0.7), chroma * (1 - other)[..., None]
+    return level - cv2.GaussianBlur(other * difference, (0, 0), 0.7), chroma * (1 - other)[..., None]
 
 
 def _plainness(level: Array, weights: Array) -> Array:
@@ -114,15 +115,15 @@ def _plainness(level: Array, weights: Array) -> Array:
 def _local_mean(values: Array, weights: Array, *blurs: float) -> Array:
     """The weighted mean under the first Gaussian blur. Where that finds no weight, the next one's stands in."""
     size = size_of(weights)
-    stacked = np.dstack([values * (weights[..., None] if values.ndim == 3 else weights), weights])
-    sums = stacked.sum((0, 1), keepdims=True)
-    mean = sums[..., :-1] / max(sums[0, 0, -1], 1e-6)
+    stacked = cv2.merge([*(channel * weights for channel in cv2.split(values)), weights])
+    *sums, found = cv2.sumElems(stacked)[: stacked.shape[2]]
+    means = [np.full((1, 1), own / max(found, 1e-6), np.float32) for own in sums]
     for blur in reversed(blurs):
         shrink = max(1.0, blur * max(size) / 2)
         small = size_with_area(size, weights.size / shrink**2)
-        sums = cv2.GaussianBlur(resized(stacked, small), (0, 0), blur * max(size) / shrink)
-        mean = (sums[..., :-1] + 0.002 * resized(mean, small)) / (sums[..., -1:] + 0.002)
-    return resized(mean, size).reshape(values.shape)
+        *sums, found = cv2.split(cv2.GaussianBlur(resized(stacked, small), (0, 0), blur * max(size) / shrink))
+        means = [(own + 0.002 * resized(m, small)) / (found + 0.002) for own, m in zip(sums, means, strict=True)]
+    return resized(cv2.merge(means), size)
 
 
 def _ramp(values: Array | float, start: float, end: float) -> Array:

@@ -6,9 +6,10 @@ import numpy as np
 from sceneparse.core.geometry import Array, size_of
 from sceneparse.refinishing.finishes import Finish
 
-_MOST_TAPS = 6  # along a footprint; a longer one is sampled from a coarser level
+_LEAST_TAPS, _MOST_TAPS = 1.5, 6  # across a footprint and along it; a larger one is read from a coarser level
 _TAP_TEXELS = 1.4  # the widest gap between taps
-_STRIDE = 4  # between the pixels whose footprints are measured
+_AXES = (1, 0), (0, 1)
+_STRIDE = 8  # between the pixels whose footprints are measured
 _HORIZON = 1e-3  # the least inverse depth: a mask may stray past its plane's horizon
 
 
@@ -27,7 +28,7 @@ def tiled(finish: Finish, to_plane: Array, rays: Array, wanted: Array) -> Array:
     shown = wanted[::_STRIDE, ::_STRIDE]
     sampled = (step[::_STRIDE, ::_STRIDE][shown] if shown.any() else step[wanted] for step in steps)
     spans = np.array([np.hypot(*(step * size_of(finish.levels[0])).T).mean() for step in sampled])
-    coarseness = max(spans.min() / 2, spans.max() / _MOST_TAPS) / _TAP_TEXELS
+    coarseness = max(spans.min() / _LEAST_TAPS, spans.max() / _MOST_TAPS) / _TAP_TEXELS
     number = int(np.ceil(np.log2(max(coarseness, 1))))
     level = finish.levels[min(number, len(finish.levels) - 1)]
     across, down = np.ceil(spans / 2**number / _TAP_TEXELS).clip(1, _MOST_TAPS).astype(int)
@@ -38,6 +39,3 @@ def tiled(finish: Finish, to_plane: Array, rays: Array, wanted: Array) -> Array:
         tap = cv2.multiply(tap - np.floor(tap), texels) - np.float32(0.5)
         total += cv2.remap(level, tap, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     return total / np.float32(across * down)
-
-
-_AXES = (1, 0), (0, 1)

@@ -10,7 +10,7 @@ import shapely
 from sceneparse.core.errors import InputError
 from sceneparse.core.geometry import Array, resized, size_of, size_with_area
 from sceneparse.core.parsed import Parsed
-from sceneparse.core.records import Role, Surface
+from sceneparse.core.records import Camera, Role, Surface
 from sceneparse.masks.edits import add_region, region_of, remove_region
 from sceneparse.masks.materials import Masks
 from sceneparse.refinishing.compositing import Coat, composited
@@ -63,7 +63,7 @@ def refinished(masks: Masks, faces: Faces, finishes: Any, add: Any, remove: Any)
     read = {target: read_finish(finish) for target, finish in finishes.items()}
     surfaces = {target: surfaces_of(target, parsed, faces) for target in finishes}
     holders = {s.id: t for t in sorted(finishes, key=lambda t: -len(surfaces[t])) for s in surfaces[t]}
-    small = resized(photo, min(size_with_area(parsed.size, LIGHT_PIXELS), parsed.size))
+    small = resized(masks.guide, min(size_with_area(parsed.size, LIGHT_PIXELS), parsed.size))
     by_role: dict[Role | None, list[tuple[Any, Array]]] = {}
     for number, target in enumerate(finishes):
         others = [added[other] - removed[other] for other in finishes]
@@ -98,10 +98,15 @@ def _planes(finish: Finish, surfaces: list[Surface], masks: Masks, faces: Faces)
         return [], np.zeros((1, 1), np.uint8)
     if not surfaces:
         raise InputError("the photo does not show that target, so a texture has no plane to lie on")
+    if surfaces[0].role == Role.FLOOR and (floor := masks.parsed.floor):
+        return [_to_plane(floor, masks.parsed.camera)], np.zeros((1, 1), np.uint8)
     on_face = {number: face for face in faces() for number in face.surfaces}
     carriers = [on_face.get(surface.id, surface) for surface in surfaces]
-    distinct, camera = list(dict.fromkeys(carriers)), masks.parsed.camera
+    distinct = list(dict.fromkeys(carriers))
     numbers = np.zeros(len(masks.parsed.surfaces), np.uint16)
     numbers[[surface.id for surface in surfaces]] = [distinct.index(carrier) for carrier in carriers]
-    planes = [np.linalg.inv(plane_homography(carrier, camera)) @ camera.K for carrier in distinct]
-    return planes, numbers[masks.nearest(surfaces)]
+    return [_to_plane(carrier, masks.parsed.camera) for carrier in distinct], numbers[masks.nearest(surfaces)]
+
+
+def _to_plane(carrier: Surface | Face, camera: Camera) -> Array:
+    return np.linalg.inv(plane_homography(carrier, camera)) @ camera.K
