@@ -225,3 +225,8 @@ def test_the_command_draws_what_the_library_does_and_spares_a_changed_file(scene
 def test_the_command_names_a_fault_and_writes_nothing(photo, tmp_path, capsys, words, cause):
     assert main(["refinish", str(photo), "-o", str(tmp_path / "out"), *words.split()]) == 1
     assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_floor_in_the_dark_stays_dark(scene):
+    result = finished(relit(scene, floor=0.01), {"floor": "white"})[core(scene.mask("floor"))]
+    assert 60 < np.median(result) < 130

@@ -19,6 +19,7 @@ _FLOOR_OUTLINE, _WALL_OUTLINE = (2.0, 0.9), (1.5, 0.5)  # the blur in pixels, an
 _POLYGONS_SAY, _OTHERS_SAY = 5, 4  # the most log odds, on whether a pixel is wall or ceiling
 _BEYOND_DOUBT = 0.03  # with less of a bare material than this, not even plain colour all round paints a pixel
 _CORNICE_STIFFNESS = 0.4  # wall and ceiling often meet with no edge between them
+_LEDGE = (0.3, 0.8), (0, 5)  # how far a normal points up, and the log odds that this takes from wall and ceiling
 _BOLDNESS = 0.4
 _SURE = 40.0  # the log odds past which a pixel counts no more
 
@@ -34,6 +35,8 @@ def log_shares(parsed: Parsed, specks: Superpixels, labels: Array, weights: Mapp
         odds += _POLYGONS_SAY * (shares[:, WALL] - shares[:, CEILING])
         either = np.logaddexp(logs[:, WALL], logs[:, CEILING])
         logs[:, WALL], logs[:, CEILING] = either + log_expit(odds), either + log_expit(-odds)
+        upward = at_centres(parsed.evidence.normals, specks) @ parsed.camera.axes[1]
+        logs[:, [WALL, CEILING]] -= np.interp(upward, *_LEDGE)[:, None]
         return logs
     if parsed.evidence.bare is not None:
         shares *= _relative_bareness(at_centres(parsed.evidence.bare[..., None], specks), surface)

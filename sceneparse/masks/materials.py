@@ -127,7 +127,7 @@ class Masks:
             chosen = objects_of(self.parsed, self._specks, self._labels, self.parsed.part(MASKS))
             share = chosen.astype(np.float32)[self._specks.labels]
         coefficients = self._filter.coefficients(share := resized(share, self._size))
-        coefficients[3] += _KEPT * (share - 0.5)
+        coefficients[3] += _KEPT * (cv2.GaussianBlur(share, (0, 0), 0.9) - 0.5)
         values = _steepened(self._filter.applied(coefficients))
         opacity = _at_full_size(values, coefficients, self.photo)
         if self._margins is not None:

@@ -17,8 +17,10 @@ _HALF_COST = 1.5  # the slope of colour that halves an outline's cost
 _STRAIGHT, _PER_LINE = 0.6, 1.5  # what a ruled outline costs of that, and more for each line
 _PER_CORNICE, _MOULDING = 10, 12
 _CROOKED, _CROOKED_CORNICE = 0.08, 1.0  # for each pixel that is left unruled, even along an edge
-_SWEPT, _SWEPT_CORNICE = 0.09, 0.04  # for each pixel that changes sides
+_SWEPT, _SWEPT_CORNICE = 0.12, 0.04  # for each pixel that changes sides
 _REACH, _CORNICE_REACH = 2, 7  # how far a line's ends may move onto an edge
+_NOISE = 0.15  # an edge no steadier than this does not move them
+_KINK = 3  # two lines along a cornice are one if they meet this near to their common chord
 _NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
@@ -32,8 +34,9 @@ def ruled(materials: Array, specks: Superpixels) -> tuple[Array, list[Array]]:
         for points in (run for contour in contours for run in _runs(contour[:, 0], specks)):
             around = sampled(materials, points[:, None] + _NEIGHBOURS)
             beside = np.where(around == own, -1, around).max(1)
-            cornice = (own == WALL) * np.where(beside == CEILING, 1, sampled(is_high, points) / 3)
-            for first, last in _straight_stretches(points, cornice, specks):
+            moulding = sampled(is_high, points) * _cost(sampled(specks.slope, points) / 3) / 2
+            cornice = (own == WALL) * np.where(beside == CEILING, 1, moulding)
+            for first, last in _joined(_straight_stretches(points, cornice, specks), points, cornice):
                 other = np.bincount(beside[first:last].clip(0)).argmax()
                 if other not in (own, WALL):  # the wall rules its own outline
                     stretch, reach = points[first : last + 1], _CORNICE_REACH if other == CEILING else _REACH
@@ -95,6 +98,19 @@ def _straight_stretches(points: Array, cornice: Array, specks: Superpixels) -> l
     return stretches
 
 
+def _joined(stretches: list[tuple[int, int]], points: Array, cornice: Array) -> list[tuple[int, int]]:
+    """A long, faint cornice has more corners than one chord may pass. The last stretch comes first."""
+    joined = stretches[:1]
+    for first, last in stretches[1:]:
+        after, end = joined[-1]
+        kinks = np.abs((points[[last, after]] - points[first]) @ outward(points[[first, end]]))
+        if after - last < _SHORTEST and kinks.max() < _KINK * cornice[first:end].mean():
+            joined[-1] = first, end
+        else:
+            joined.append((first, last))
+    return joined
+
+
 def _fitted(stretch: Array, reach: int, specks: Superpixels) -> Array:
     """The two ends of the line near the stretch's chord that has the steadiest edge under it."""
     ends = stretch[[0, -1]].astype(float)
@@ -111,7 +127,7 @@ def _fitted(stretch: Array, reach: int, specks: Superpixels) -> Array:
     strengths = np.linalg.norm(np.einsum("lpsc->lpc", under.reshape(len(first), 4, -1, 3)), axis=-1).sum(1)
     moves = shifts[np.hstack([first, last])]
     # A contour runs through the inner pixels, half a pixel from the outline.
-    scores = (strengths / len(along) + 0.2) * (1 - 0.15 * (((moves - 0.5) / reach) ** 2).sum(1))
+    scores = np.maximum(strengths / len(along), _NOISE) * (1 - 0.15 * (((moves - 0.5) / reach) ** 2).sum(1))
     return ends + moves[scores.argmax(), :, None] * normal
 
 

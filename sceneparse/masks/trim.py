@@ -135,7 +135,8 @@ def _kind(classes: Array, rise: float, height: float) -> tuple[float, float, flo
         return _SKIRTING
     if rise > 0.98 and beside["cabinet"] + beside["sink"] > 0.5 and _WORKTOP[0] < height < _WORKTOP[1]:
         return _UPSTAND
-    return _FRAME if beside["door"] + beside["window"] > 0.4 and not 0.2 < abs(rise) < 0.98 else None
+    is_unframed = beside["door"] + beside["window"] > max(0.4, 2 * beside["trim"])
+    return _FRAME if is_unframed and not 0.2 < abs(rise) < 0.98 else None
 
 
 def _along(ends: Array) -> Array:

@@ -23,6 +23,7 @@ _OTHER_PAINT = 0.3, 0.6  # differences of colour that lamps may cause, and that 
 _TINT, _MOST_TINT = 0.6, 0.25
 _BLACK = 0.004, 0.012  # added to a wall's light and to a floor's: on dark wood, gloss and noise outweigh shading
 _SHOULDER = 0.55  # cameras compress highlights, so lamplight on a pale wall is brighter than it looks
+_DARKEST, _DIMMEST = 0.06, 0.12  # few materials reflect less than the first, so a darker one is in the shade
 _WHITE, _CLIPPED = 0.58, 0.9  # if all but lamps and windows is darker than the first, a finish is dimmed to match
 
 
@@ -62,10 +63,16 @@ def light_on(photo: Array, mask: Array, is_floor: bool) -> Light:
         relief = _plainness(level, weights)
         level += (1 - relief) * (_local_mean(level, weights, _BROAD, _BROADEST) - level)
         tint = _local_mean(tint, weights, _BROAD, _BROADEST)
-    unclipped = np.where((brightness := luminance(colours)[::3, ::3]) < _CLIPPED, brightness, 0)
-    exposure = min(1.0, float(max(np.percentile(unclipped, 96), np.median(shade[core]))) / _WHITE)
-    strength = exposure * np.exp(level - np.median(level[core]))
+    strength = _exposure(luminance(colours), float(np.median(shade[core]))) * np.exp(
+        level - np.median(level[core])
+    )
     return Light(strength, np.exp(_TINT * tint.clip(-_MOST_TINT, _MOST_TINT)), old, relief * weights)
+
+
+def _exposure(brightness: Array, typical: float) -> float:
+    """The light on a typical part of the material, up to 1. `typical` is how bright that part is now."""
+    white = np.percentile(np.where(brightness < _CLIPPED, brightness, 0)[::3, ::3], 94)
+    return float(np.clip(min(max(white, typical) / _WHITE, typical / _DARKEST), _DIMMEST, 1))
 
 
 def _without_pattern(level: Array, mask: Array, weights: Array) -> Array:
