@@ -63,7 +63,7 @@ def materials_of(logs: Array, specks: Adjacency, weights: Mapping[str, Array]) -
 
     overhead = np.logaddexp(logs[:, WALL], logs[:, CEILING])
     floor = cut(_emboldened(logs[:, FLOOR] - np.logaddexp(overhead, logs[:, OBJECT])), np.ones(len(logs), bool))
-    bare = cut(_emboldened(overhead - logs[:, OBJECT]), ~floor)
+    bare = cut(overhead - logs[:, OBJECT], ~floor)
     wall = cut(logs[:, WALL] - logs[:, CEILING], bare, _CORNICE_STIFFNESS)
     return np.select([floor, wall, bare], [FLOOR, WALL, CEILING], OBJECT)
 
@@ -106,7 +106,7 @@ def objects_of(parsed: Parsed, specks: Superpixels, labels: Array, weights: Mapp
 
 
 def _emboldened(odds: Array) -> Array:
-    """So that what is surely bare outweighs its long outline, as between the legs of a chair."""
+    """So that what is surely floor outweighs its long outline, as between the legs of a chair."""
     return odds * (1 + _BOLDNESS * odds.clip(0))
 
 
