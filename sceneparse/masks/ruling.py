@@ -37,7 +37,7 @@ def ruled(materials: Array, specks: Superpixels) -> tuple[Array, list[Array]]:
             moulding = sampled(is_high, points) * _cost(sampled(specks.slope, points) / 3) / 2
             cornice = (own == WALL) * np.where(beside == CEILING, 1, moulding)
             for first, last in _joined(_straight_stretches(points, cornice, specks), points, cornice):
-                other = np.bincount(beside[first:last].clip(0)).argmax()
+                other = int(np.bincount(beside[first:last].clip(0)).argmax())
                 if other not in (own, WALL):  # the wall rules its own outline
                     stretch, reach = points[first : last + 1], _CORNICE_REACH if other == CEILING else _REACH
                     _rule(shares, stretch, ends := _fitted(stretch, reach, specks), own, other)

@@ -88,7 +88,7 @@ class Superpixels:
 
 
 def _basins(image: Array, lab: Array, slope: Array) -> Array:
-    rows, columns = np.indices(slope.shape, sparse=True)
+    rows, columns = np.ogrid[: slope.shape[0], : slope.shape[1]]
     # Without ties, so that a plain wall is not one basin that leaks into its neighbours.
     relief = slope + ((rows % 8 * 8 + columns % 8) / 1000).astype(np.float32)
     lowest = relief == cv2.erode(relief, np.ones((_SPACING, _SPACING), np.uint8))

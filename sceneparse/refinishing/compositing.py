@@ -78,7 +78,7 @@ def _block(pixels: Array, block: Block, camera: Camera, coats: Sequence[tuple[Co
         new += colours * _rgb(mask * (shade * per_shade + 1 - share).clip(*_RELIEF))
         cover += mask
     # A pixel on an outline is part old finish and part something else. Only the first part is replaced.
-    rim = np.divmod(np.flatnonzero((cover > 0) & (cover < 0.995)), cover.shape[1])
+    rim = np.divmod(np.flatnonzero((cover > 0) & (cover < 0.995)), size_of(cover)[0])
     if len(rim[0]):
         old = sum(
             enlarged_part(maps[2], size, block, cv2.INTER_NEAREST)[rim] * coat.mask[block][rim][:, None]

@@ -67,7 +67,8 @@ def _colour(given: Any) -> Array:
 def _texture(image: ImageInput, metres: Any, degrees: Any = 0) -> Finish:
     pixels = _pixels(image)
     sides = list(metres) if isinstance(metres, tuple | list) or np.ndim(metres) == 1 else [metres]
-    if len(sides) not in (1, 2) or not all(isinstance(s, Real) and _METRES[0] <= s <= _METRES[1] for s in sides):
+    possible = (isinstance(side, Real) and _METRES[0] <= float(side) <= _METRES[1] for side in sides)
+    if len(sides) not in (1, 2) or not all(possible):
         raise InputError(
             "a texture's size is its width, or its width and height, in metres from {} to {}; not {!r:.40}".format(
                 *_METRES, metres
