@@ -30,8 +30,16 @@ def recording(tmp_path):
 def test_a_panorama_gives_a_plan_a_graph_and_a_scan_and_costs_nobody_a_file(tmp_path, capsys):
     Image.fromarray(panorama(looking(EYE, 10, 0))).save(path := tmp_path / "hall.jpg")
     out = tmp_path / "out"
-    assert run(path, "-o", out, "--ceiling-height", 3, "--mesh", "glb", "--dxf") == 0
-    names = {"hall.plan.svg", "hall.plan.dxf", "hall.graph.svg", "hall.graph.dot", "hall.json", "hall.glb"}
+    assert run(path, "-o", out, "--ceiling-height", 3, "--mesh", "glb", "--dxf", "--html") == 0
+    names = {
+        "hall.html",
+        "hall.plan.svg",
+        "hall.plan.dxf",
+        "hall.graph.svg",
+        "hall.graph.dot",
+        "hall.json",
+        "hall.glb",
+    }
     assert {path.name for path in out.glob("hall*")} == names
     assert sceneparse.load(out / "hall.json").room.height == pytest.approx(3)
     assert "1 of 1 placed" in capsys.readouterr().out

@@ -30,7 +30,7 @@ def checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples(page):
     exec(blocks(page, "python"), names := {})
-    assert names["scene"].floor.role == "floor"
+    assert names["scene" if "scene" in names else "scan"].floor.role == "floor"
 
 
 @pytest.mark.parametrize("command", re.findall(r"^sceneparse (.*)", "".join(blocks(p, "sh") for p in PAGES), re.M))

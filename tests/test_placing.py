@@ -1,5 +1,6 @@
 """Photos and videos with no poses."""
 
+import gc
 import io
 
 import numpy as np
@@ -13,6 +14,7 @@ from whole_rooms import EYE, FLOOR_AREA, FOV, QUICK, SIZE, K, images, pose_error
 import sceneparse
 from sceneparse import InputError
 from sceneparse.evidence.encoder import Encoder
+from sceneparse.intake.view import PinholeView
 from sceneparse.placing import video
 
 
@@ -35,6 +37,22 @@ def test_each_photo_of_a_turn_is_encoded_once(monkeypatch):
     monkeypatch.setattr(Encoder, "__call__", lambda *arguments: calls.append(1) or encode(*arguments))
     sceneparse.parse_room(images(turn()[:6]), **QUICK)
     assert len(calls) == 6
+
+
+def test_no_evidence_waits_for_the_garbage_collector():
+    gc.collect()
+    before = sum(isinstance(own, PinholeView) for own in gc.get_objects())
+    gc.disable()
+    try:
+        sceneparse.parse_room(images(turn()[:3]), **QUICK)
+        assert sum(isinstance(own, PinholeView) for own in gc.get_objects()) == before
+    finally:
+        gc.enable()
+
+
+def test_views_with_no_floor_say_so():
+    views = [show(room(), looking(EYE, yaw, 35), FOV, SIZE) for yaw in (20, 40)]
+    assert sceneparse.parse_room(images(views), **QUICK).doubts[-1].startswith("No floor")
 
 
 def test_photos_that_are_all_stored_sideways():
@@ -79,6 +97,13 @@ def test_a_walk(measured):
     scan = sceneparse.parse_room(iter(images(walk())), intrinsics=K, depth=depth, **QUICK)
     degrees, metres = pose_errors(scan.poses, poses_of(walk()))
     assert len(degrees) == 8 and degrees.max() < 2 and metres.max() < (0.04 if measured else 0.2)
+
+
+def test_progress_is_shown_on_request(capsys):
+    sceneparse.parse_room(images(turn()[:2]), **QUICK)
+    assert capsys.readouterr().err == ""
+    sceneparse.parse_room(images(turn()[:2]), progress=True, **QUICK)
+    assert {"matching:", "parsing:"} <= set(capsys.readouterr().err.split())
 
 
 def test_one_photo_is_a_scan_of_one_view(photo):

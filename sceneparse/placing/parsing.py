@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # so that `help` shows short names for the types
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +35,7 @@ Item = TypeVar("Item")
 
 _PATIENCE = 3  # if this many photos are refused before one is parsed, the fault is not one photo's
 _UNPLACED = "{} could not be placed: it shows too little, or shares too little with the other photos."
+_NO_FLOOR = "No floor is in view, so the plan has none. Tilt the camera down, or use a wider lens."
 _NAMED = 12  # of the photos whose pose was lost
 
 
@@ -115,7 +116,7 @@ def _from_panorama(cut: Cut, pose: Array | None, height: float | None, parser: P
         known = checked_known(picture.size, view.K, None, straight, -cut.axes[1] @ view.rotation)
         return parser.parsed(picture, known), view.rotation
 
-    scenes = parser.each(parsed, _counted(cut.views, "parsing", bar))
+    scenes = _counted(parser.each(parsed, cut.views), len(cut.views), "parsing", bar)
     pose = np.eye(4) if pose is None else pose
     right, down, ahead = cut.axes @ pose[:3, :3].T
     scan = Scan._started(camera_height=height, up=-down, axes=[right, ahead, -down] if cut.by_lines else None)
@@ -126,10 +127,11 @@ def _from_panorama(cut: Cut, pose: Array | None, height: float | None, parser: P
 def _from_photos(inputs: Inputs, metric: bool, height: float | None, parser: Parser, bar: tqdm) -> Scan:
     roll, numbers = Roll(inputs.shots, inputs.names, parser), range(len(inputs.shots))
     if inputs.poses is None:
-        glimpses = [roll.glimpse(number) for number in _counted(numbers, "matching", bar)]
+        glimpses = [roll.glimpse(number) for number in _counted(numbers, len(numbers), "matching", bar)]
         poses, zoom = placed(glimpses)
         ups = [None if pose is None else AXES[2] @ pose[:3, :3] for pose in poses]
         scan = Scan._started(any(glimpse.measured for glimpse in glimpses), height, axes=AXES)
+        glimpses.clear()
         doubts = [_UNPLACED.format(name) for name, pose in zip(inputs.names, poses, strict=True) if pose is None]
     else:
         poses, ups, scan = inputs.poses, [None] * len(numbers), Scan._started(metric, height)
@@ -143,10 +145,8 @@ def _from_photos(inputs: Inputs, metric: bool, height: float | None, parser: Par
 
     refusals: list[str] = []
     patience = min(_PATIENCE, sum(pose is not None for pose in poses))
-    results = parser.each(
-        lambda n: None if poses[n] is None else roll.scene(n, ups[n]), _counted(numbers, "parsing", bar)
-    )
-    for name, pose, scene in zip(inputs.names, poses, results, strict=True):
+    results = parser.each(lambda n: None if poses[n] is None else roll.scene(n, ups[n]), numbers)
+    for name, pose, scene in zip(inputs.names, poses, _counted(results, len(poses), "parsing", bar), strict=True):
         if isinstance(scene, Scene):
             scan.add(scene, pose)
             patience = 0
@@ -157,13 +157,13 @@ def _from_photos(inputs: Inputs, metric: bool, height: float | None, parser: Par
             refusals.append(f"{name} was left out: {scene}")
             if len(refusals) == patience:
                 raise InputError(f"{name}: {scene}")
-    for doubt in (*inputs.doubts, *doubts, *refusals):
+    for doubt in (*inputs.doubts, *doubts, *refusals, *(_NO_FLOOR,) * (scan.floor is None)):
         scan._doubt(doubt)
     return scan
 
 
-def _counted(items: Sequence[Item], stage: str, bar: tqdm) -> Iterable[Item]:
-    bar.reset(len(items))
+def _counted(items: Iterable[Item], count: int, stage: str, bar: tqdm) -> Iterable[Item]:
+    bar.reset(count)
     bar.set_description(stage)
     for item in items:
         yield item

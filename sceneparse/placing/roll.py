@@ -1,6 +1,7 @@
 """The photos of one room, which are taken to share a lens and to be stored one way up."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -47,11 +48,17 @@ class Parser:
 
     def parsed(self, photo: Photo, known: Known, trial: Trial | None = None, check: bool = False) -> Scene:
         settings = replace(self.settings, check_inputs=check and self.settings.check_inputs)
-        return parse_photo(photo, known, self.detail, self.evidence, self.model, settings, trial)
+        scene = parse_photo(photo, known, self.detail, self.evidence, self.model, settings, trial)
+        if (
+            scene.cells is not None
+        ):  # a graph refers to itself, and would hold its evidence until a full collection
+            scene.cells.clear()
+        gc.collect(1)  # the solver's model is a cycle too, and the command line collects seldom
+        return scene
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """With no limit on threads, the next item is worked on while the caller fuses the last."""
-        threads = 1 if self.settings.threads or callable(self.evidence) else 0
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Where threads and memory allow, the next item is worked on while the caller fuses the last."""
+        threads = 1 if self.settings.threads or callable(self.evidence) or len(items) > _KEPT else 0
         done: list[Result] = []
         for item in items:
             result = meanwhile(partial(work, item), threads)
