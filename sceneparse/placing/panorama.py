@@ -151,7 +151,7 @@ def _lowered(rays: Array, drop: float) -> Array:
 def _largest_box(covered: Array) -> tuple[slice, slice]:
     """The rows and columns of a large upright rectangle that is all covered."""
     columns = _longest_run(covered.mean(0) > 0.5 * covered.mean(0).max())
-    return _longest_run(covered[:, columns].min(1)), columns
+    return _longest_run(np.count_nonzero(~covered[:, columns], axis=1) == 0), columns
 
 
 def _longest_run(flags: Array) -> slice:

@@ -49,11 +49,7 @@ class Parser:
     def parsed(self, photo: Photo, known: Known, trial: Trial | None = None, check: bool = False) -> Scene:
         settings = replace(self.settings, check_inputs=check and self.settings.check_inputs)
         scene = parse_photo(photo, known, self.detail, self.evidence, self.model, settings, trial)
-        if (
-            scene.cells is not None
-        ):  # a graph refers to itself, and would hold its evidence until a full collection
-            scene.cells.clear()
-        gc.collect(1)  # the solver's model is a cycle too, and the command line collects seldom
+        gc.collect(1)  # the solver's model refers to itself, and the command line collects seldom
         return scene
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
