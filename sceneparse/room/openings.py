@@ -21,7 +21,7 @@ _WIDEST_LEAF, _THRESHOLD, _DOOR_HEIGHTS = 1.1, 0.2, (1.85, 2.2)  # metres
 _SMALLEST = 1.2e-3  # steradians
 _CELL, _MOST_CELLS = 0.05, 300  # metres, and along a wall
 _BEYOND = 0.35, 0.12  # metres, and a share of the distance, past a wall at which a point is in another room
-_LEAST = {"door": (0.25, 1.4), "doorway": (0.5, 1.5), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
+_LEAST = {"door": (0.4, 1.6), "doorway": (0.5, 1.6), "window": (0.25, 0.3), "mirror": (0.25, 0.3)}
 _AJAR = np.cos(np.radians(30))
 
 
@@ -136,9 +136,14 @@ def _in_wall(kind: str, wall: Wall, box: Rectangle, cropped: bool) -> Opening | 
     cropped |= left < _CELL and not wall.start_is_corner
     cropped |= right > wall.length - _CELL and not wall.end_is_corner
     left, right = max(left, 0.0), min(right, wall.length)
-    if right - left < _LEAST[kind][0] or top - bottom < _LEAST[kind][1] * (0.6 if cropped else 1):
+    if _is_a_scrap(kind, right - left, top - bottom, cropped):
         return None
     return Opening(kind, wall, shapely.Polygon(), right - left, top - bottom, bottom, left, cropped)
+
+
+def _is_a_scrap(kind: str, width: float, height: float, cropped: bool) -> bool:
+    least_width, least_height = np.multiply(_LEAST[kind], 0.55 if cropped else 1)
+    return width < max(least_width, 0.25) or height < least_height
 
 
 def _corners(ends: Array, bottom: float, top: float) -> Array:
@@ -178,7 +183,7 @@ def _with_leaf(
         door = FoundOpening(replace(doorway.opening, kind="door"), corners, rows)
         return [*found[:number], door, *found[number + 1 :]]
     cropped, width = survey.leaves_the_views(leaf.places), min(width, wall.length)
-    if width < _LEAST["door"][0] or top - floor < _LEAST["door"][1] * (0.6 if cropped else 1):
+    if _is_a_scrap("door", width, top - floor, cropped):
         return found
     inward = np.array([wall.direction[1], -wall.direction[0]])
     hinge, free = sorted(ends - wall.start, key=lambda end: abs(end @ inward))

@@ -7,18 +7,19 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
+from sceneparse.core.classes import CLASSES
 from sceneparse.core.geometry import Array, clipped
 from sceneparse.core.parsed import Parsed
 from sceneparse.core.records import DOUBTFUL, Role, Surface
 from sceneparse.room.frame import plan_frame
 from sceneparse.room.grouping import grouped, joins_of
 from sceneparse.room.interior import Interior
-from sceneparse.room.object_masks import object_masks
 from sceneparse.room.openings import FoundOpening
 from sceneparse.room.polygons import areal, field_of_view, in_photo, polygon_of, traced
 from sceneparse.room.reading import Reading
 from sceneparse.room.records import SceneObject, Wall
 from sceneparse.room.sampling import on_plan, survey_of
+from sceneparse.room.silhouettes import object_masks, opening_outline
 
 _FRAME = 0.05  # metres of frame beside and above a door, which its outline includes
 
@@ -82,7 +83,11 @@ class PhotoInterior(Interior):
             run = (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
             corners += _FRAME * (np.outer([-1, 1, 1, -1], run) + np.outer([0, 0, 1, 1], [0, 0, 1]))
         points = clipped(self.reading.frame.to_camera(corners), np.cross(view, np.roll(view, -1, 0)))
-        return in_photo(self.parsed, polygon_of(points / points[:, 2:].clip(1e-9)))
+        rectangle = in_photo(self.parsed, polygon_of(points / points[:, 2:].clip(1e-9)))
+        if (classes := self.parsed.evidence.classes) is None or found.opening.kind == "doorway":
+            return rectangle
+        shown = CLASSES[self.reading.survey.points.classes[found.rows].sum(0).argmax()]
+        return opening_outline(rectangle, shown, classes, self.parsed.size)
 
     def _object_polygon(self, thing: SceneObject) -> shapely.Geometry:
         own = None if self._object_labels is None else self._object_labels == thing.id

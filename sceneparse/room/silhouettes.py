@@ -1,15 +1,21 @@
-"""The pixels of each object: those of its surfaces, out to where the evidence's classes say that it ends."""
+"""The pixels of objects and openings. Like masks, these need the evidence's detail, and they decide nothing."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
+import shapely
 from skimage.segmentation import watershed
 
-from sceneparse.core.classes import CHANNEL
+from sceneparse.core.classes import CATEGORIES, CHANNEL
 from sceneparse.core.dense import label_map
-from sceneparse.core.geometry import Array, size_of
+from sceneparse.core.geometry import Array, Size, size_of
 from sceneparse.core.parsed import Parsed
+from sceneparse.room.polygons import filled, traced
 from sceneparse.room.records import SceneObject
+
+_RECTANGULAR = 0.85  # the IoU with its class at which an opening keeps its rectangle
+_COVERS = [CHANNEL[name] for name in ("curtain", *CATEGORIES)]
 
 
 def object_masks(parsed: Parsed, classes: Array, objects: Sequence[SceneObject]) -> Array:
@@ -27,3 +33,15 @@ def object_masks(parsed: Parsed, classes: Array, objects: Sequence[SceneObject])
         shown = likeliest == channel
         masks[shown] = watershed(~shown, np.where(shown, masks + 1, 0), mask=shown)[shown] - 1
     return masks
+
+
+def opening_outline(rectangle: shapely.Geometry, kind: str, classes: Array, photo: Size) -> shapely.Geometry:
+    """The rectangle, unless the opening is arched, round, or not where its wall is."""
+    inside = filled(rectangle, photo, size_of(classes))
+    near = cv2.dilate(inside.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool)
+    shown, hidden = near.copy(), inside.copy()
+    shown[near] = classes[near, CHANNEL[kind]] + classes[near, CHANNEL["trim"]] * inside[near] > 0.4
+    hidden[inside] = classes[inside][:, _COVERS].sum(1) > 0.5
+    if (inside & shown).sum() >= _RECTANGULAR * ((inside & ~hidden) | shown).sum() or not shown.any():
+        return rectangle
+    return traced(shown | hidden, photo)
