@@ -27,6 +27,9 @@ import sceneparse
 from sceneparse.core.geometry import resized
 from sceneparse.scan import fusion
 from sceneparse.scan.matching import features_of, matched
+from sceneparse.scan.merging import merge_nodes
+from sceneparse.scan.nodes import Node, Nodes
+from sceneparse.scan.shapes import Shape
 
 
 @pytest.fixture(scope="module")
@@ -255,6 +258,22 @@ def test_frames_that_contradict_each_other_still_give_a_sound_scan(seed):
     assert all(np.isfinite([*s.normal, s.offset, s.area, *s.centre]).all() for s in scan.surfaces)
     assert all(scan.surfaces[number].object == thing.id for thing in scan.objects for number in thing.surfaces)
     assert np.isfinite(scan.to_mesh(complete=seed % 2).bounds).all() and scan.room.free_floor.is_valid
+
+
+@pytest.mark.parametrize(("height", "merges"), [(0.45, False), (0.01, True)])
+def test_a_tilted_top_whose_plane_runs_through_the_floor_is_not_floor(height, merges):
+    def shape(weight, centre, normal, role):
+        sums = weight * np.array([1, *centre, *normal, 1, 2, 1, 1, *(own == role for own in sceneparse.Role)])
+        return Shape(np.tile(sums, 2))
+
+    tilt = np.arctan2(height, 3)
+    shapes = {
+        0: shape(5, (0, 0, 0), (0, 0, 1), "floor"),
+        1: shape(0.02, (3, 0, height), (-np.sin(tilt), 0, np.cos(tilt)), "object"),
+    }
+    nodes = Nodes({number: Node(number, [(0, number)]) for number in shapes})
+    nodes.votes(0, 1)
+    assert merge_nodes(nodes, shapes, [1]) == ({1: 0} if merges else {})
 
 
 def test_a_lost_pose_skips_its_frame():

@@ -119,11 +119,11 @@ class Frame:
         totals = np.bincount(labels, self.weights, count)
         measured = np.bincount(labels, self.weights * self.measured.ravel(), count) / totals.clip(1e-12)
         # A parse may square a plane to the room against a sensor's word, which two frames would then differ on.
-        spreads, axes = np.linalg.eigh(means[:, 6:].reshape(-1, 3, 3) - centres[:, None] * centres[..., None])
-        flat, fitted = (
-            (measured > 0.3) & (spreads[:, 0] < np.minimum(0.15 * spreads[:, 1], (_FLAT * centres[:, 2]) ** 2)),
-            axes[..., 0],
-        )
+        scatter = means[:, 6:].reshape(-1, 3, 3) - centres[:, None] * centres[..., None]
+        spreads, axes = np.linalg.eigh(scatter)
+        fitted, off_its_own = axes[..., 0], np.einsum("ni,nij,nj->n", normals, scatter, normals)
+        telling = (spreads[:, 0] < 0.15 * spreads[:, 1]) | (spreads[:, 0] < 0.5 * off_its_own)
+        flat = (measured > 0.3) & telling & (spreads[:, 0] < (_FLAT * centres[:, 2]) ** 2)
         normals[flat] = (fitted * -np.sign(dot(fitted, centres))[:, None])[flat]
         return np.column_stack([totals, centres, normals, measured])
 

@@ -33,9 +33,9 @@ _THROUGH = 0.08, 0.06  # one sees past it
 _BETTER = 1.5  # times as sharp a view, to be worth keeping for that alone
 _NOVEL = 0.1  # of a frame, that makes it a keyframe
 _LARGE = 0.015  # of a frame; so does this much of a new surface, or of what a thing that has gone used to hide
-_SPECK = 0.002  # of a frame; a surface this small starts no node
+_SPECK = 0.0025  # steradians; a surface this small starts no node
 BELIEVED = 0.3  # of a node's points, or it is dropped
-_MISSES = 2  # frames that drop a small node which only one has shown
+_STRAY = 1.5 * FACET  # a smaller node that no other frame confirms joins what they show in its place
 _IRREPLACEABLE = 0.3  # of a keyframe that it alone showed, for its loss to be worth a doubt
 _STILL = 0.05  # of the distance to what it sees, that a camera may move and still only be turning
 _UPRIGHT = np.cos(np.radians(12))
@@ -120,7 +120,7 @@ class Fusion:
             least = min(self.keyframes[:-1], key=lambda key: key.frame.weights @ key.owned)
             self.overflowed |= bool(least.owned.mean() > _IRREPLACEABLE)
             self._forget(least)
-        self._drop_unfounded(new)
+        self._drop_unfounded()
         self._number_new_nodes()
 
     def _scale(self, new: Keyframe, neighbours: list[Keyframe]) -> None:
@@ -226,7 +226,7 @@ class Fusion:
         for key in self.keyframes:
             key.rivals[key.rivals == gone.serial] = NONE
 
-    def _drop_unfounded(self, new: Keyframe) -> None:
+    def _drop_unfounded(self) -> None:
         """Drops nodes that no keyframe shows or that were seen through, and new ones that are only specks."""
         nodes = np.concatenate([key.nodes for key in self.keyframes])
         shown = np.concatenate([key.frame.patches[:, 0] for key in self.keyframes])
@@ -239,10 +239,14 @@ class Fusion:
         numbers, rows = np.unique(nodes, return_inverse=True)
         shown, believed = np.bincount(rows, shown), np.bincount(rows, believed)
         is_new = numbers >= self.next_id
-        kept = np.where(is_new, shown > _SPECK * new.frame.weights.sum(), believed > BELIEVED * shown)
-        for row, node in enumerate(map(self.nodes.get, numbers.tolist())):
-            if node and node.sightings[0][0] == node.sightings[-1][0] and shown[row] < FACET:
-                kept[row] &= node.missed < _MISSES
+        kept = np.where(is_new, shown > _SPECK, believed > BELIEVED * shown)
+        for row, number in enumerate(numbers.tolist()):
+            if number != NONE and kept[row] and shown[row] < _STRAY and self.nodes[number].is_unconfirmed:
+                if (host := self.nodes.mostly_taken_for(number)) is not None and kept[numbers.searchsorted(host)]:
+                    self.nodes[number].sightings.clear()  # its points stay, but it was no view of that plane
+                    self.nodes.merge(host, number)
+                    self._rename({number: host})
+                kept[row] = number in self.nodes and shown[row] > FACET
         dropped = sorted(self.nodes.keys() - set(numbers[kept].tolist()))
         for number in dropped:
             self.nodes.drop(number)

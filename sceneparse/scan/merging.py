@@ -9,13 +9,13 @@ from sceneparse.core.records import Role
 from sceneparse.scan.nodes import TAKEN_FOR, Nodes
 from sceneparse.scan.shapes import FACET, Shape
 
-_PARALLEL, _NEARLY_PARALLEL = np.cos(np.radians([20, 23]))
-_COPLANAR_SHARE, _MOSTLY = 0.12, 0.42  # of a node, that must be taken for the other
+_PARALLEL = np.cos(np.radians([20, 13]))  # without and with a sensor
+_COPLANAR_SHARE, _MOSTLY = 0.12, 0.45  # of a node, that must be taken for the other
 _LITTLE = 2e-4  # steradians; a share of less than this says nothing
 # How far apart two views may put one plane, as a share of its distance:
-_ON_IT, _ON_IT_MEASURED, _ON_THE_FLOOR = 0.08, 0.025, 0.2
+_ON_IT, _ON_IT_MEASURED, _ON_THE_FLOOR = 0.08, 0.025, 0.12
 # And how many times that, for pieces that no frame took for each other; and for those that most did:
-_APART, _NEAR, _NEAR_WALL = 0.4, 1.4, 3
+_APART, _NEAR, _NEAR_WALL = 0.4, 1.1, 3
 
 
 def merge_nodes(nodes: Nodes, shapes: dict[int, Shape], touched: Iterable[int]) -> dict[int, int]:
@@ -56,22 +56,26 @@ def _sureness(nodes: Nodes, shapes: dict[int, Shape], a: int, b: int) -> float:
         return 0
     facets = small.facet, large.facet
     if all(facets) or (small.planar and large.planar):
-        cosine, gap = _misfit(facets[0] or small, facets[1] or large)
-        if cosine > _PARALLEL and gap < 1 and share > _COPLANAR_SHARE:
+        parallel, gap = _misfit(facets[0] or small, facets[1] or large)
+        if parallel and gap < 1 and share > _COPLANAR_SHARE:
             return 2 + 2 * share
-        if cosine > _PARALLEL and extends and gap < (1 if shell and Role.WALL not in roles else _APART):
+        if parallel and extends and gap < (_APART if Role.WALL in roles else 1 if shell else 1.6 * _APART):
             return 1.5 - gap / 2
-        guessed = shell and min(small.measured, large.measured) < 0.5  # a plain wall is hard to place
-        if all(facets) and (cosine < _NEARLY_PARALLEL or gap > (_NEAR_WALL if guessed else _NEAR)):
+        guessed = (
+            roles == {Role.WALL} and min(small.measured, large.measured) < 0.5
+        )  # a plain wall is hard to place
+        if all(facets) and (not parallel or gap > (_NEAR_WALL if guessed else _NEAR)):
             return 0
     if len(roles) > 1 and Role.OBJECT in roles and small.weight > FACET * len(nodes[a].sightings):
         return 0
     return share / _MOSTLY
 
 
-def _misfit(a: Shape, b: Shape) -> tuple[float, float]:
-    """The cosine between two planes, and how many times further apart they are than two views of one may be."""
+def _misfit(a: Shape, b: Shape) -> tuple[bool, float]:
+    """Whether two planes are parallel, and how many times further apart they are than two views of one may be."""
     apart, measured = a.centre - b.centre, min(a.measured, b.measured) > 0.5
     slack = _ON_IT_MEASURED if measured else _ON_THE_FLOOR if a.role == b.role == Role.FLOOR else _ON_IT
-    gap = min(abs(apart @ a.normal), abs(apart @ b.normal))
-    return a.normal @ b.normal, gap / slack / max(a.reach, b.reach)
+    surer = max(a, b, key=lambda shape: shape.weight)  # the other's plane, if tilted, may pass through anything
+    return a.normal @ b.normal > _PARALLEL[int(measured)], abs(apart @ surer.normal) / slack / (
+        a.reach * b.reach
+    ) ** 0.5

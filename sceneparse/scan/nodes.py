@@ -14,6 +14,7 @@ IN_FRONT = 4  # radians along which the first hides the second
 ODDS, TRUST = 5, 6  # the weighted log odds that they are of one object, and the weight
 TAKEN_FOR = 7  # steradians of the first that other frames showed as the second
 PAIR_VOTES = 8
+_MISSES = 2
 
 
 @dataclass(eq=False)
@@ -32,6 +33,11 @@ class Node:
     missed: int = 0
     pairs: dict[int, Array] = field(default_factory=dict)
 
+    @property
+    def is_unconfirmed(self) -> bool:
+        """Whether one photo alone has shown it, although others have looked."""
+        return self.missed >= _MISSES and all(photo == self.sightings[0][0] for photo, _ in self.sightings)
+
 
 class Nodes(dict[int, Node]):
     """By id. Ids only grow, so the smaller of two is the older."""
@@ -40,6 +46,11 @@ class Nodes(dict[int, Node]):
         if b not in self[a].pairs:
             self[a].pairs[b], self[b].pairs[a] = np.zeros((2, PAIR_VOTES))
         return self[a].pairs[b]
+
+    def mostly_taken_for(self, number: int) -> int | None:
+        node = self[number]
+        taken, other = max(((votes[TAKEN_FOR], other) for other, votes in node.pairs.items()), default=(0, 0))
+        return other if taken > 0.25 * node.checked else None
 
     def merge(self, host: int, guest: int) -> None:
         """`host` takes all that `guest` has."""

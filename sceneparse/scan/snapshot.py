@@ -53,11 +53,16 @@ class Snapshot:
             _LEAST_REACH, _REACH * float(np.median(np.linalg.norm(self.reading.survey.points.rays, axis=1)))
         )
 
+    @cached_property
+    def _least_belief(self) -> int:
+        """Where frames are many, a predicted point must have been shown by two."""
+        return 2 if np.mean([(key.belief > 2).mean() for key in self.room.keyframes]) > 0.5 else 1
+
     def sure_of(self, key: Keyframe) -> Array:
         """The pixels to draw. A camera that moves can do better than far points and a sensor's gaps."""
         if self.still:
             return key.belief > 0
-        sensed = key.frame.measured.ravel() | (not key.frame.is_measured)
+        sensed = key.frame.measured.ravel() if key.frame.is_measured else key.belief >= self._least_belief
         return (key.belief > 0) & sensed & (key.frame.depth.ravel() * key.scale < self._reach)
 
     def outline_of(self, seen: SeenSurface, chart: Chart) -> shapely.Geometry:

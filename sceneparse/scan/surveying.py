@@ -2,17 +2,19 @@
 
 import networkx as nx
 import numpy as np
+import shapely
 
 from sceneparse.core.geometry import Array, dot
 from sceneparse.core.records import Role
-from sceneparse.room.grouping import grouped
+from sceneparse.room.grouping import category_of, grouped
 from sceneparse.room.survey import Points, SeenSurface, Survey, View
 from sceneparse.scan.fusion import BELIEVED
 from sceneparse.scan.grounding import Grounded
 from sceneparse.scan.keyframes import NONE, Keyframe
 from sceneparse.scan.nodes import ODDS, SPANS, TAKEN_FOR, TRUST, Nodes
 
-_OVERLAP, _OVERLAP_ODDS = 3, 3
+_OVERLAP, _OVERLAP_ODDS = 3, 3  # the weight and the log odds of two nodes being taken for each other
+_BROAD = "table", "sofa", "bed"
 _FARTHEST_MOVE = 1.4  # times its distance, that a predicted point moves along its ray to its node's plane
 
 
@@ -49,7 +51,25 @@ def groups_of(survey: Survey, nodes: Nodes) -> dict[int, tuple[int, ...]]:
             overlap = _OVERLAP * min(votes[TAKEN_FOR], nodes[b].pairs[a][TAKEN_FOR]) ** 0.5
             if a < b and (trust := votes[TRUST] + overlap) > 0:
                 joins[a, b] = (votes[ODDS] + _OVERLAP_ODDS * overlap) / trust, trust
-    return {min(nodes[number].thing for number in group): group for group in grouped(survey, joins)}
+    groups = _with_parts(survey, grouped(survey, joins))
+    return {min(nodes[number].thing for number in group): group for group in groups}
+
+
+def _with_parts(survey: Survey, groups: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """No table stands within another's outline: that is its leg, or itself as other frames placed it."""
+    joined: list[tuple[int, ...]] = []
+    outlines: dict[int, tuple[str, shapely.Geometry]] = {}
+    for group in groups:
+        if (category := category_of(survey.surfaces[number] for number in group)) in _BROAD:
+            places = survey.points_of(group).places[:, :2]
+            rivals = (row for row, (kind, _) in outlines.items() if kind == category)
+            host = next((r for r in rivals if shapely.contains_xy(outlines[r][1], *places.T).mean() > 0.7), None)
+            if host is not None:
+                joined[host] = tuple(sorted(joined[host] + group))
+                continue
+            outlines[len(joined)] = category, shapely.linestrings(np.vstack([places, places[:1]])).convex_hull
+        joined.append(group)
+    return joined
 
 
 def points_of(key: Keyframe, rows: Array, room: Grounded) -> Points:
