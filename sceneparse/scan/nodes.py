@@ -1,5 +1,6 @@
 """The lasting nodes of a scan's graph, with all that the frames have voted about each and about each two."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,7 @@ ODDS, TRUST = 5, 6  # the weighted log odds that they are of one object, and the
 TAKEN_FOR = 7  # steradians of the first that other frames showed as the second
 PAIR_VOTES = 8
 _MISSES = 2
+_OVERLAP, _OVERLAP_ODDS = 3, 3
 
 
 @dataclass(eq=False)
@@ -64,11 +66,20 @@ class Nodes(dict[int, Node]):
                 self.votes(host, other)[:] += votes
                 self.votes(other, host)[:] += theirs
 
+    def join(self, a: int, b: int) -> tuple[float, float]:
+        """The log odds that two are of one object, and their weight. Being taken for each other counts for it."""
+        votes = self[a].pairs[b]
+        overlap = _OVERLAP * min(votes[TAKEN_FOR], self[b].pairs[a][TAKEN_FOR]) ** 0.5
+        trust = votes[TRUST] + overlap
+        return (votes[ODDS] + _OVERLAP_ODDS * overlap) / max(trust, 1e-12), trust
+
+    def heir_of(self, number: int) -> int | None:
+        """The node that is most surely of its object, and so keeps that object's id when it is gone."""
+        odds, heir = max(((math.prod(self.join(number, b)), b) for b in self[number].pairs), default=(0, 0))
+        return heir if odds > 0 else None
+
     def drop(self, number: int) -> None:
-        """Its object keeps its id, through the node that was most surely of that object too."""
-        gone = self.pop(number)
-        for other in gone.pairs:
+        if (heir := self.heir_of(number)) is not None:
+            self[heir].thing = min(self[heir].thing, self[number].thing)
+        for other in self.pop(number).pairs:
             del self[other].pairs[number]
-        odds, heir = max(((votes[ODDS], other) for other, votes in gone.pairs.items()), default=(0, 0))
-        if odds > 0:
-            self[heir].thing = min(self[heir].thing, gone.thing)

@@ -11,9 +11,8 @@ from sceneparse.room.survey import Points, SeenSurface, Survey, View
 from sceneparse.scan.fusion import BELIEVED
 from sceneparse.scan.grounding import Grounded
 from sceneparse.scan.keyframes import NONE, Keyframe
-from sceneparse.scan.nodes import ODDS, SPANS, TAKEN_FOR, TRUST, Nodes
+from sceneparse.scan.nodes import SPANS, Nodes
 
-_OVERLAP, _OVERLAP_ODDS = 3, 3  # the weight and the log odds of two nodes being taken for each other
 _BROAD = "table", "sofa", "bed"
 _FARTHEST_MOVE = 1.4  # times its distance, that a predicted point moves along its ray to its node's plane
 
@@ -44,15 +43,13 @@ def survey_of(room: Grounded, nodes: Nodes) -> Survey:
 
 def groups_of(survey: Survey, nodes: Nodes) -> dict[int, tuple[int, ...]]:
     """The surfaces of each object, by its id."""
-    joins = {}
-    for a in survey.surfaces:
-        for b, votes in nodes[a].pairs.items():
-            # Two nodes that frames take for each other lie in one place, and so on one object.
-            overlap = _OVERLAP * min(votes[TAKEN_FOR], nodes[b].pairs[a][TAKEN_FOR]) ** 0.5
-            if a < b and (trust := votes[TRUST] + overlap) > 0:
-                joins[a, b] = (votes[ODDS] + _OVERLAP_ODDS * overlap) / trust, trust
-    groups = _with_parts(survey, grouped(survey, joins))
-    return {min(nodes[number].thing for number in group): group for group in groups}
+    found = {(a, b): nodes.join(a, b) for a in survey.surfaces for b in nodes[a].pairs if a < b}
+    groups = _with_parts(survey, grouped(survey, {pair: join for pair, join in found.items() if join[1] > 0}))
+    offers = {number: node.thing for number, node in nodes.items()}
+    for hidden in nodes.keys() - survey.surfaces.keys():
+        if (heir := nodes.heir_of(hidden)) is not None:
+            offers[heir] = min(offers[heir], nodes[hidden].thing)
+    return {min(offers[number] for number in group): group for group in groups}
 
 
 def _with_parts(survey: Survey, groups: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
