@@ -49,3 +49,13 @@ def test_a_wall_that_was_seen_is_the_cheaper_border():
         lines = [Line(np.array([0, -1.0]), at, np.arange(-30, 30) if at == seen else np.zeros(0)) for at in (1, 2)]
         cells = plan_cells([*lines, *enclosure], votes, np.zeros((1, 2)), EVERYWHERE)
         assert cells.outline(cells.solved(weights)).bounds[3] == pytest.approx(seen)
+
+
+@pytest.mark.parametrize(("half", "hides"), [(0.2, False), (1, True)])
+def test_a_pillar_is_filled_in_and_a_wall_is_not(half, hides):
+    lines = [Line(np.array([1.0, 0]), x) for x in (-half, half)] + [Line(np.array([0, -1.0]), y) for y in (1, 1.5)]
+    lines += [Line(sign * axis, 3.0) for sign in (1, -1) for axis in np.eye(2)]
+    cells = plan_cells(lines, (np.zeros((1, 2)), np.zeros(1, int), np.ones(1)), np.zeros((1, 2)), EVERYWHERE)
+    room = cells.outline(~shapely.contains_xy(cells.polygons, 0, 1.2))
+    assert room.contains(shapely.Point(0, 0)) and not room.interiors
+    assert [room.contains(shapely.Point(0, y)) for y in (1.2, 2.5)] == [not hides] * 2

@@ -361,3 +361,10 @@ def test_a_leaning_scrap_near_the_floor_is_no_ceiling():
     leaning = replace(scrap, role=sceneparse.Role.WALL, planar=True, normal=normal, offset=float(-normal @ point))
     surfaces = tuple(leaning if s is scrap else s for s in parsed.surfaces)
     assert "ceiling" not in {face.role for face in sceneparse.Scene(replace(parsed, surfaces=surfaces)).room.faces}
+
+
+def test_a_room_ends_at_a_door_whose_lintel_is_above_the_photo():
+    jambs = [("door", [((x, 0, -0.61), (x + 0.08, 2.05, -0.49))]) for x in (-0.48, 0.4)]
+    partition = [((-2, 0, -0.6), (-0.4, 2.6, -0.5)), ((0.4, 0, -0.6), (2, 2.6, -0.5)), PARTITION[2]]
+    room = true_to_scale(jambs, walls=partition, pose=looking(np.array([0, 1.4, 0.1]), 15, -10), fov=100).room
+    assert room.floor.bounds[3] == pytest.approx(0.6, abs=0.12)

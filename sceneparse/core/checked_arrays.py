@@ -28,7 +28,7 @@ _LAYOUTS: dict[str, Layout] = {
     "judges": _perceptron("affinity", 82, 1) | _perceptron("region", 76, 5) | _perceptron("relation", 97, 4),
     "potentials": _perceptron("affinity", 81, 1) | _perceptron("region", 68, 3) | _perceptron("relation", 96, 4),
     "masks": _perceptron("material", 63, 4) | {"blend": (3,), "outline": (2,)},
-    "room": {"outline": (27,), "joins": (3, 16), "sizes": (14, 2)},
+    "room": {"outline": (29,), "joins": (3, 16), "sizes": (14, 2)},
     "primitives": {
         "biases": ("count",),
         "detectors": ("count", 708),

@@ -1,6 +1,7 @@
 """The lines of the plan on which a wall may stand."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _SAME_DIRECTION = np.cos(np.radians(10))
 _SAME_PLACE = 0.04  # of the distance from which they were seen
 _STEP = 0.1  # metres along a line
 _WIDEST_DOOR, _HIGHEST_DOOR = 2.0, 2.2  # metres
+_NARROWEST_DOOR, _WIDEST_LEAF = 0.35, 0.95  # metres, between the jambs as a slanting view sees them
 _BACK = 0.5  # metres from the front of tall furniture to its wall
 _MOST = 36
 
@@ -80,7 +82,8 @@ def wall_lines(survey: Survey, points: Points) -> tuple[list[Line], list[int]]:
             beams += line.surfaces
         else:
             lines.append(line)
-    lines = lines[:_MOST]
+    jambs = points.places[(points.share("door", "trim") > 0.5) & (np.abs(points.places[:, 2] - 1.3) < 0.5)]
+    lines = [_with_unseen_lintels(line, jambs, survey) for line in lines[:_MOST]]
     for line, place, slack in (*_returns(survey, lines), *_backs(survey)):
         parallel = (other for other in lines if abs(other.normal @ line.normal) > _SAME_DIRECTION)
         if len(lines) < _MOST + 8 and all(abs(o.normal @ place + o.offset) > slack for o in parallel):
@@ -136,6 +139,24 @@ def _is_beam(line: Line, own: Points, points: Points) -> bool:
     if lowest < HEAD_HEIGHT - 0.1 or (lowest < _HIGHEST_DOOR and len(line.seen) * _STEP < _WIDEST_DOOR):
         return False
     return bool(points.weights[line.passes_under(points)[0]].sum() > own.weights.sum())
+
+
+def _with_unseen_lintels(line: Line, jambs: Array, survey: Survey) -> Line:
+    """Close to a door, its lintel is above the photos. It spans a gap of a door's width between two jambs."""
+    clearance = min(abs(view.eye[:2] @ line.normal + line.offset) for view in survey.views)
+    if np.abs(line.normal).max() < 1 or clearance < _NARROWEST_DOOR:  # too unsure to end a room on
+        return line
+    steps = np.unique(line.steps(jambs[np.abs(jambs[:, :2] @ line.normal + line.offset) < 0.2]))
+    own, spans = survey.points_of(line.surfaces), [line.overhead]
+    wall = np.unique(line.steps(own.places[own.share("wall") > 0.5]))
+    for left, right in pairwise(steps.tolist()):
+        # Two doors that face each other across a corridor have such a gap too, but no wall in line with it.
+        flanked = ((np.abs(wall - left + 4) < 4) | (np.abs(wall - right - 4) < 4)).sum() >= 3
+        if flanked and _NARROWEST_DOOR < (right - left) * _STEP < _WIDEST_LEAF:
+            top = np.append((left + right) / 2 * _STEP * line.direction - line.offset * line.normal, _HIGHEST_DOOR)
+            if not any(view.sees(top[None]).all() for view in survey.views):
+                spans.append(np.arange(left, right + 1))
+    return replace(line, overhead=np.unique(np.concatenate(spans)))
 
 
 def _returns(survey: Survey, lines: list[Line]) -> list[tuple[Line, Array, float]]:

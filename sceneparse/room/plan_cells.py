@@ -18,10 +18,11 @@ from sceneparse.room.votes import VOTES
 from sceneparse.solver.program import Constraint
 from sceneparse.solver.solving import solve
 
-PRICES = ("seen wall", "unseen wall", "seen corner", "unseen corner", "seen jut", "unseen jut")
+PRICES = ("area", "seen wall", "unseen wall", "seen corner", "unseen corner", "seen jut", "unseen jut")
 TERMS = (*VOTES, *PRICES)
-_SEEN_WALL, _UNSEEN_WALL, _SEEN_CORNER, _UNSEEN_CORNER = range(len(VOTES), len(TERMS) - 2)
+_AREA, _SEEN_WALL, _UNSEEN_WALL, _SEEN_CORNER, _UNSEEN_CORNER = range(len(VOTES), len(TERMS) - 2)
 _NEAR_CORNER = 0.3  # metres
+_PILLAR = 0.5  # square metres
 _HAIR = 1e-6
 _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 
@@ -36,7 +37,7 @@ class PlanCells:
         borders, border_prices: (n, 2) cells, and what is paid if only one is active.
         crossings, corner_prices: (n, 4) cells in order from the camera's side, and what a corner there costs.
             One that juts into the room also pays the price two columns on.
-        stood_in: whether a camera stood in each cell.
+        eyes, stood_in: where the cameras stood, and whether one did in each cell.
     """
 
     polygons: Array
@@ -45,6 +46,7 @@ class PlanCells:
     border_prices: Array
     crossings: Array
     corner_prices: Array
+    eyes: Array
     stood_in: Array
 
     def solved(self, weights: Array) -> Array:
@@ -69,11 +71,24 @@ class PlanCells:
         return np.array([cells.nodes[cell]["active"] for cell in range(count)])
 
     def outline(self, active: Array) -> shapely.Polygon:
-        """The largest connected part of the active cells in which a camera stood, without its holes."""
-        parts = shapely.get_parts(shapely.union_all(self.polygons[active]))
-        entered = shapely.contains(parts[:, None], shapely.centroid(self.polygons[self.stood_in])).any(1)
-        ring = parts[(shapely.area(parts) * entered).argmax()].exterior
-        return shapely.orient_polygons(shapely.Polygon(ring).simplify(1e-5), exterior_cw=True)
+        """The largest connected part of the active cells in which a camera stood, as one ring.
+
+        A small hole in it is a pillar, and is filled. A large one is a wall, and takes what it hides with it.
+        """
+        room = self._entered(shapely.union_all(self.polygons[active]))
+        for hole in shapely.polygons(list(room.interiors)) if room.interiors else ():
+            if hole.area > _PILLAR:
+                corners = shapely.get_coordinates(hole)
+                shadows = [shapely.multipoints([*corners, *(eye + 1e3 * (corners - eye))]) for eye in self.eyes]
+                rest = room.difference(shapely.intersection_all(shapely.convex_hull(shadows)))
+                room = self._entered(rest) if rest.area else room
+        return shapely.orient_polygons(shapely.Polygon(room.exterior).simplify(1e-5), exterior_cw=True)
+
+    def _entered(self, shape: shapely.Geometry) -> shapely.Polygon:
+        parts = shapely.get_parts(shape)
+        return parts[
+            (shapely.area(parts) * (1e-9 + shapely.intersects(parts, shapely.multipoints(self.eyes)))).argmax()
+        ]
 
 
 def plan_cells(
@@ -83,10 +98,14 @@ def plan_cells(
     cut = _Arrangement(lines)
     count, (places, sorts, amounts) = len(cut.polygons), votes
     earned = np.bincount(cut.cells_at(places) * len(TERMS) + sorts, amounts, (count + 1) * len(TERMS))
+    earned = earned.reshape(count + 1, -1)[:count]
+    # What nothing votes for, such as the far side of a wall, is not in the room.
+    distances = shapely.distance(shapely.centroid(cut.polygons), shapely.multipoints(eyes))
+    earned[:, _AREA] = -shapely.area(cut.polygons) / (1 + distances) ** 2
     stood_in = np.bincount(cut.cells_at(eyes), minlength=count + 1)[:count] > 0
     shapely.prepare(in_view)
     prices = *_borders(cut, eyes, in_view), *_crossings(cut, eyes, in_view)
-    return PlanCells(cut.polygons, earned.reshape(count + 1, -1)[:count], *prices, stood_in)
+    return PlanCells(cut.polygons, earned, *prices, eyes, stood_in)
 
 
 class _Arrangement:

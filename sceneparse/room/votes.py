@@ -15,6 +15,7 @@ from sceneparse.room.survey import Points
 _FOR = (
     "floor", "ceiling", "just before a wall", "before a wall", "before a high wall", "before a door",
     "before a window", "at a thing", "before a thing", "far floor", "far ceiling", "before a far wall",
+    "far clear sight",
 )  # fmt: skip
 _AGAINST = (
     "wall where a level would show", "just behind a wall", "behind a wall", "behind a high wall", "behind a door",
@@ -23,6 +24,7 @@ _AGAINST = (
 VOTES = (*_FOR, *_AGAINST)
 _FAR = 7.0  # metres, past which a vote's area stops growing
 _UNMEASURED = 0.1  # the weight of a predicted point among measured ones
+_OFF_LEVEL = 1.3  # a point this many times nearer than its level is on a soffit or a step
 _FARTHEST_LEVEL = 1.6  # times a wall's own distance; further on there may be another part of the room
 
 
@@ -74,6 +76,7 @@ def _shares_and_reaches(
 
     level = 1 / levels.met_by(points)[1].clip(1e-3)
     floor, ceiling = share("floor", "rug") * (points.rays[:, 2] < 0), share("ceiling") * (points.rays[:, 2] > 0)
+    floor, ceiling = floor * (level < _OFF_LEVEL), ceiling * (level < _OFF_LEVEL)
     wall, door = share("wall", "picture", "trim"), share("door")
     window, thing = share("window", "curtain"), share(*CATEGORIES)
     high = wall * ((heights - HEAD_HEIGHT) / 0.15).clip(0, 1)
@@ -95,6 +98,7 @@ def _shares_and_reaches(
         "behind a door": (door, 1.1),
         "before a window": (window, 0.87),
         "behind a window": (window, 1.13),
+        "far clear sight": (wall + thing + floor + ceiling, 0.7),
         "at a thing": (thing, 1.0),
         "before a thing": (thing, 0.88),
         "behind a tall thing": (tall, 1 + 0.75 / ranges),

@@ -18,7 +18,7 @@ from sceneparse.room.outline import Outline, solve_outline, voters
 
 _USUAL = 50  # the percentile of a category's sizes that a partly hidden thing is taken to reach
 _FEWEST = 5  # things of a category, or pairs of each sort
-_ROUNDS, _SPREAD, _RATE, _PULL = 60, 0.6, 0.6, 0.03  # of the search, whose steps are in log weights
+_ROUNDS, _SPREAD, _RATE, _PULL = 40, 0.6, 0.6, 0.08  # of the search, whose steps are in log weights
 
 
 def fit_room(
