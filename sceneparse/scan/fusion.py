@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.ndimage import binary_erosion
 
 from sceneparse.core.geometry import Array, unit
 from sceneparse.core.model import Model
@@ -208,6 +209,8 @@ class Fusion:
             covered[rows[_BETTER * theirs[pixels] >= sharpness[rows]]] = True
             new.rivals[rows[(theirs[pixels] >= sharpness[rows]) & (key.belief[pixels] > 0)]] = key.serial
         new.belief[:] = (1 + votes).clip(0, MOST_BELIEF)
+        if _repeats(new, overlaps):
+            return False
         shares = new.frame.weights / new.frame.weights.sum()
         fresh = np.bincount((new.pixel_nodes - self.next_id + 1).clip(0), shares)[1:]
         if shares @ ~covered < _NOVEL and max([shares @ (revealed & ~covered), *fresh]) < _LARGE:
@@ -264,6 +267,23 @@ class Fusion:
                 self.nodes[self.next_id].thing = self.next_id
             self.next_id += 1
         self._rename(names)
+
+
+def _repeats(new: Keyframe, overlaps: list[tuple[Keyframe, Overlap, Overlap]]) -> bool:
+    """Whether it shows just what the latest keyframe from its place did, whatever others make of both."""
+    near, count = _STILL * new.scale * new.frame.usual_depth, np.count_nonzero(new.frame.weights)
+    twins = [
+        (key, outward)
+        for key, outward, _ in overlaps
+        if np.linalg.norm(key.eye - new.eye) < near and len(outward.rows) > (1 - _NOVEL / 2) * count
+    ]
+    if not twins:
+        return False
+    key, overlap = max(twins, key=lambda twin: twin[0].serial)
+    differs = np.zeros(new.frame.labels.size, np.uint8)
+    differs[overlap.rows] = np.abs(overlap.excess) > _tolerance(_ALIKE, new, key, overlap)
+    inner = binary_erosion(differs.reshape(new.frame.labels.shape))  # outlines never quite agree
+    return new.frame.is_measured <= key.frame.is_measured and inner.mean() < _LARGE / 3
 
 
 def _tolerance(limits: tuple[float, float], source: Keyframe, target: Keyframe, overlap: Overlap) -> Array | float:
