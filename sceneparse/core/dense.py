@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import shapely
-from scipy.ndimage import binary_erosion, find_objects, map_coordinates
+from scipy.ndimage import find_objects, map_coordinates
 
 from sceneparse.core.geometry import Array, Size, pixel_rays, resized, scaling, size_of, transformed, unit
 from sceneparse.core.parsed import Parsed
@@ -110,7 +110,7 @@ def _clutter_inverse_depth(parsed: Parsed, surface: Surface) -> Array:
     evidence, floor = parsed.evidence, parsed.floor
     assert evidence.depth is not None
     own = parsed.depth_labels == surface.id
-    core = binary_erosion(own, border_value=1)
+    core = cv2.erode(own.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(bool)
     depth = nearest_filled(evidence.depth, ~core) if core.sum() > own.sum() / 4 else evidence.depth
     if floor is not None and evidence.measured is None:
         depth = np.minimum(depth, floor.depth_along(ray_map(parsed, size_of(depth))))

@@ -38,8 +38,8 @@ class Settings:
         provider: the onnxruntime execution provider. For a GPU, replace `onnxruntime` with
             `onnxruntime-gpu` and name "CUDAExecutionProvider". One that fails to start is an error.
             Only the CPU is tested.
-        check_inputs: whether depth or intrinsics that the photo contradicts are refused. Switch it
-            off for a doll's house, whose depth really is ten times too small for a room.
+        check_inputs: whether a given depth, lens, `up` or height that the photo contradicts is refused or
+            doubted. Switch it off for a doll's house, whose depth really is ten times too small for a room.
 
     Example:
         >>> sceneparse.Settings(threads=1, time_limit=2)
