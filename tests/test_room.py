@@ -368,3 +368,9 @@ def test_a_room_ends_at_a_door_whose_lintel_is_above_the_photo():
     partition = [((-2, 0, -0.6), (-0.4, 2.6, -0.5)), ((0.4, 0, -0.6), (2, 2.6, -0.5)), PARTITION[2]]
     room = true_to_scale(jambs, walls=partition, pose=looking(np.array([0, 1.4, 0.1]), 15, -10), fov=100).room
     assert room.floor.bounds[3] == pytest.approx(0.6, abs=0.12)
+
+
+def test_a_shut_door_keeps_its_outline_beside_a_scrap_that_looks_like_a_leaf():
+    post, pose = ((-2, 0, -1.0), (-1.5, 2.0, -0.9)), looking(np.array([0.2, 1.4, 0.2]), 55, -8)
+    scene, shown = parse_room([("door", [*DOOR[1], post])], walls=[post], pose=pose)
+    assert any(door.polygon.contains(shapely.Point(shown.pixel(-2, 1.2, -1.7))) for door in scene.room.openings)

@@ -180,6 +180,8 @@ def _with_leaf(
     doorways = [(gap, i) for i, gap in enumerate(gaps) if found[i].opening.kind.startswith("door") and gap < 0.4]
     if doorways:
         doorway = found[number := min(doorways)[1]]
+        if doorway.opening.kind == "door" and len(doorway.rows) > len(rows):  # this is only its edge, or its frame
+            return found
         door = FoundOpening(replace(doorway.opening, kind="door"), corners, rows)
         return [*found[:number], door, *found[number + 1 :]]
     cropped, width = survey.leaves_the_views(leaf.places), min(width, wall.length)
