@@ -1,5 +1,6 @@
 """Whole parses through the API, the exports, the command line and batches. Memory is in `extra_info`."""
 
+import copy
 import itertools
 import shutil
 import subprocess
@@ -58,7 +59,7 @@ def test_parse_with_depth(timed, photos, scene):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_export(timed, photos, name, size):
     scene = sceneparse.parse(photos[size])
-    timed(lambda: EXPORTS[name](scene.rescaled(length=1, between=((0, 0), (99, 99)))), 3)  # a copy caches nothing
+    timed(lambda: EXPORTS[name](copy.copy(scene)), 3)  # a copy caches nothing
 
 
 def test_import(timed):

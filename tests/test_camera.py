@@ -142,3 +142,12 @@ def test_a_measured_floor_sets_the_vertical_whatever_the_maps_sizes():
     evidence = sceneparse.Evidence(normals, roles=roles, measured=ones, planarity=ones)
     axes = room_axes(np.zeros((0, 2, 2)), evidence, centred_intrinsics(400, (512, 384)))
     assert axes[1] == pytest.approx(tilted, abs=1e-4) and axes @ axes.T == pytest.approx(np.eye(3), abs=1e-6)
+
+
+def test_the_risers_of_a_stair_do_not_tip_the_room_over():
+    """They are called floor, and face the camera as the wall behind them does."""
+    roles = np.eye(4)[np.where(np.arange(24) < 21, 1, 0)][:, None].repeat(32, 1)
+    evidence = sceneparse.Evidence(np.tile([0.0, 0, -1], (24, 32, 1)), roles=roles)
+    image = np.full((240, 320, 3), 200, np.uint8)
+    image[::30], image[:, ::40] = 0, 0
+    assert sceneparse.parse(image, fov=60, evidence=lambda *_: evidence).camera.axes[1] @ (0, -1, 0) > 0.99

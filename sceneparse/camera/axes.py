@@ -5,9 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from sceneparse.camera.manhattan import fit_axes, observe, starting_frames
 from sceneparse.core.geometry import Array, size_with_area, unit
-from sceneparse.core.records import CEILING, FLOOR, Evidence
+from sceneparse.core.records import CEILING, FLOOR, WALL, Evidence
 
 _AGREEING = 4.0  # degrees between two verticals
+_WALLS_SAY = 0.25  # over a floor's
 _BENEFIT = 3.0  # of the doubt, in the units of `Fits.scores`
 
 
@@ -47,7 +48,7 @@ def _ordered(axes: Array, evidence: Evidence, up: Array | None) -> Array:
     )
     evidence = coarse.resized(size_with_area(evidence.size, 80 * 60))  # a source's maps may differ in size
     upward = _upward(evidence) if up is None else up
-    vertical = np.abs(axes @ upward).argmax()
+    vertical = (np.abs(axes @ upward) - (_faced_by_walls(evidence, axes) if up is None else 0)).argmax()
     y = axes[vertical] * np.copysign(1, axes[vertical] @ upward)
     true = _measured_floor(evidence, y) if up is None else up
     level, y = Rotation.align_vectors(true, y)[0].apply(np.delete(axes, vertical, 0)), true
@@ -65,6 +66,13 @@ def _upward(evidence: Evidence) -> Array:
         return upward
     sure = (evidence.roles > 0.7).astype(np.float32)
     return upward + (evidence.normals * (sure[..., FLOOR] - sure[..., CEILING])[..., None]).mean((0, 1))
+
+
+def _faced_by_walls(evidence: Evidence, axes: Array) -> Array:
+    """Against each axis as the vertical. A stair's risers pass for floor, and face the way that a wall does."""
+    if evidence.roles is None:
+        return np.zeros(3)
+    return _WALLS_SAY * ((evidence.normals @ axes.T) ** 2 * (evidence.roles[..., WALL, None] > 0.7)).mean((0, 1))
 
 
 def _measured_floor(evidence: Evidence, y: Array) -> Array:
