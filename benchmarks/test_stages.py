@@ -1,5 +1,6 @@
 """Each stage alone, and the vanishing points beside an alternative."""
 
+import itertools
 import subprocess
 from dataclasses import replace
 from functools import partial
@@ -35,7 +36,8 @@ def test_encoder(timed, view):
 
 
 def test_head(timed, view):
-    timed(NetworkSource(view.photo, Model.open(), SETTINGS).guess)
+    source, zooms = NetworkSource(view.photo, Model.open(), SETTINGS), itertools.count(1, 0.01)
+    timed(lambda: source.geometry(view.camera.K * [next(zooms), 1, 1]))  # it keeps its answer for each camera
 
 
 def test_whole_network(timed, view):
