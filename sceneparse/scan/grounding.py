@@ -20,6 +20,7 @@ _USUAL_SPREAD, _UNAIDED_ERROR = 0.06, 0.1  # of the evidence's scale: in familia
 _GIVEN = 0.002  # scenes that agree this well on the camera's height were told it
 _LEVEL = np.cos(np.radians(15))
 _SHAPE_ERROR, _MEASURED_ERROR = 0.03, 0.02  # what is left when the scale is known
+KNOWN_HEIGHT_ERROR = 0.045  # more than that, since no parallax corrects the walls' distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def grounded(fusion: Fusion) -> Grounded:
     if measured or (fusion.metric and not fusion.is_still) or main_floor(found.shapes) is None:
         return found
     if fusion.camera_height:
-        factor, error = fusion.camera_height / found.camera_height, least
+        factor, error = fusion.camera_height / found.camera_height, KNOWN_HEIGHT_ERROR
     elif fusion.is_still:
         factor, error = _usual_factor(found)
     else:

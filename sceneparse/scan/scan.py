@@ -23,6 +23,7 @@ from sceneparse.export.style import tints_by_id
 from sceneparse.room.records import SceneObject
 from sceneparse.scan import scan_file
 from sceneparse.scan.fusion import Fusion
+from sceneparse.scan.grounding import KNOWN_HEIGHT_ERROR
 from sceneparse.scan.records import ById, ScanSurface
 from sceneparse.scan.snapshot import ScanInterior, Snapshot
 from sceneparse.scene import Room, Scene
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from sceneparse.export.rendering import Diagram
 
 _DERIVED = ("_snapshot", "_interior", "poses", "surfaces", "graph", "room", "objects")
-_KNOWN_SCALE_ERROR = 0.03
 _FARTHEST = 1e9  # from the world's origin; further out, a pose no longer holds a micrometre
 
 
@@ -201,7 +201,7 @@ class Scan:
         """
         if not self._fusion.nodes:
             return 1.0
-        return min(self._snapshot.room.scale_error, _KNOWN_SCALE_ERROR if self._stretch else 1)
+        return min(self._snapshot.room.scale_error, KNOWN_HEIGHT_ERROR if self._stretch else 1)
 
     def rescaled(
         self,
