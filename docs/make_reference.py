@@ -9,10 +9,12 @@ import numpy.typing
 import pdoc
 
 import sceneparse
-from sceneparse.core import geometry
+from sceneparse.core import geometry, records
+from sceneparse.scan import records as scan_records
 
 FIRST = [
-    "parse", "parse_many", "load", "Scene", "Surface", "Border", "Role", "Facing", "Kind", "Camera", "Room",
+    "parse", "parse_many", "parse_room", "load", "Scene", "Surface", "Border", "Role", "Facing", "Kind", "Camera",
+    "Scan", "ScanSurface", "Room",
     "Face", "Wall", "Opening", "SceneObject", "Box", "Settings", "Shot", "read_depth", "read_calibration",
     "Calibration", "Distortion", "Evidence", "CLASSES", "solve", "decode", "Constraint", "Solution",
     "structural_edges", "StructuralEdges",
@@ -24,6 +26,8 @@ def main(folder):
     geometry.Array, numpy.typing.ArrayLike = numpy.ndarray, type("ArrayLike", (), {"__module__": "builtins"})
     # pdoc looks only in the module's dictionary, which lacks the names that are imported on first use.
     vars(sceneparse).update({name: getattr(sceneparse, name) for name in sceneparse.__all__})
+    # pdoc resolves the types of inherited fields in the subclass's module.
+    vars(scan_records).update(vars(records) | vars(scan_records))
     sceneparse.__all__ = list(dict.fromkeys([*FIRST, *sceneparse.__all__]))
     warnings.filterwarnings("error", module="pdoc")  # such as a name or a type that does not resolve
     pdoc.render.configure(
