@@ -17,6 +17,7 @@ from sceneparse.core.classes import CHANNEL
 from sceneparse.core.distortion import Distortion
 from sceneparse.core.geometry import transformed, unit
 from sceneparse.core.records import CEILING, WALL
+from sceneparse.room.lines import wall_lines
 from sceneparse.room.polygons import filled, traced
 from sceneparse.room.scale import heights, with_estimated_scale
 
@@ -301,7 +302,12 @@ def test_no_wall_rests_on_a_surface_that_a_sensor_missed():
     guessed[:, : guessed.shape[1] // 4] = guessed[:, -guessed.shape[1] // 3 :] = False
     for measured, distance in ((np.ones_like(guessed), 4.8), (~guessed, 5.5)):
         evidence = replace(parsed.evidence, measured=measured.astype("f"))
-        walls = sceneparse.Scene(replace(parsed, evidence=evidence)).room.walls
+        scene = sceneparse.Scene(replace(parsed, evidence=evidence))
+        walls, survey = scene.room.walls, scene._interior.reading.survey
+        offered = [
+            line.offset for line in wall_lines(survey, survey.points)[0] if line.surfaces and line.normal[1]
+        ]
+        assert min(offered) == pytest.approx(distance, abs=0.1)
         assert min(wall.offset for wall in walls if "far" in wall.name) == pytest.approx(distance, abs=0.1)
 
 
