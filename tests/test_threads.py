@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import onnxruntime
@@ -51,6 +52,15 @@ def test_limits_that_overlap_end_with_the_last(two_threads):
     assert native_threads() == (2, 1)
     second.__exit__(None, None, None)
     assert native_threads() == (2, 2)
+
+
+def test_a_limit_may_start_on_one_thread_and_end_on_another(two_threads):
+    limit = limited_blas(1)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limit.__enter__).result()
+        assert native_threads() == (2, 1)
+        limit.__exit__(None, None, None)
+        assert native_threads() == (2, 2)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity here")

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import cv2
 import loky
 import psutil
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -56,9 +56,19 @@ class _SharedLimit:
                     set_count(min(least, count))
 
 
+def _set_blas_threads(pool: LibController, count: int) -> None:
+    """threadpoolctl heeds only the first thread that sets a limit, and a parse may start or end on any."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    pool.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
+
+
 limited_opencv = _SharedLimit(lambda: [(cv2.getNumThreads(), cv2.setNumThreads)])
 limited_blas = _SharedLimit(
-    lambda: [(p.num_threads, p.set_num_threads) for p in _native_pools().select(user_api="blas").lib_controllers]
+    lambda: [
+        (p.num_threads, partial(_set_blas_threads, p))
+        for p in _native_pools().select(user_api="blas").lib_controllers
+    ]
 )
 
 
