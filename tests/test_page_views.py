@@ -153,6 +153,7 @@ def test_the_photo_gives_a_whole_thing_and_the_graph_its_surfaces(visit, html, l
     page.point(page.middle(f"#graph [data-key=s{top.id}]"))
     assert (lit(page, "#photo"), lit(page, "#plan")) == ({f"s{top.id}"}, {key})
     assert facts(page)["Visible area"] in (f"{top.area:.1f} m²", f"{top.area:.2f} m²")
+    assert float(facts(page)["Visible area"].split()[0]) == pytest.approx(top.area, abs=0.006)
     assert set(page.all("#card [data-key]", "one.dataset.key")) == {key, *(f"s{n}" for n in lounge.graph[top.id])}
     page.point(page.middle("h1"))
     assert lit(page, "#photo") == set() and (model(page) == unlit).all()
