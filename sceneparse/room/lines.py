@@ -198,7 +198,8 @@ def _clear_of(lines: list[Line], side: Line) -> Line:
 
 def _enclosure(survey: Survey, points: Points) -> list[Line]:
     eyes = np.array([view.eye[:2] for view in survey.views])
-    solid = points.places[points.share("window", "mirror") <= max(0.5, points.share("window", "mirror").min()), :2]
+    glassy = points.share("window", "mirror")
+    solid = points.places[glassy <= max(0.5, glassy.min()), :2]
     low, high = np.percentile(solid, [0.05, 99.95], axis=0)
     slack = 0.04 * (high - low).max()
     low, high = np.minimum(low - slack, eyes.min(0) - 0.3), np.maximum(high + slack, eyes.max(0) + 0.3)

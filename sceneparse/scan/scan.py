@@ -21,6 +21,7 @@ from sceneparse.export.graphml import to_graphml
 from sceneparse.export.occupancy import occupancy_files
 from sceneparse.export.style import tints_by_id
 from sceneparse.room.records import SceneObject
+from sceneparse.room.rescaling import factor_to_camera_height, factor_to_ceiling_height
 from sceneparse.scan import scan_file
 from sceneparse.scan.fusion import Fusion
 from sceneparse.scan.grounding import KNOWN_HEIGHT_ERROR
@@ -227,14 +228,10 @@ class Scan:
         """
         given = [value is not None for value in (camera_height, ceiling_height, length, between)]
         if given == [True, False, False, False]:
-            if self.floor is None:
-                raise InputError("no floor is in view, so the camera's height says nothing; give a known length")
             heights = [pose[1, 3] for pose in self.poses if pose is not None]
-            factor = positive("camera_height", camera_height) / positive("its present height", np.mean(heights))
+            factor = factor_to_camera_height(camera_height, None if self.floor is None else np.mean(heights))
         elif given == [False, True, False, False]:
-            if self.room.height is None:
-                raise InputError("the floor and the ceiling are not both in view; give a known length")
-            factor = positive("ceiling_height", ceiling_height) / self.room.height
+            factor = factor_to_ceiling_height(ceiling_height, self.room.height)
         elif given[:2] == [False, False] and np.array(between, object).shape in ((2, 2), (2, 3)):
             apart = np.linalg.norm(np.subtract(*np.asarray(between, float)))
             factor = positive("length", length) / positive("the distance between the places", apart)

@@ -28,7 +28,7 @@ from sceneparse.photo import Photo
 from sceneparse.refinishing.finishes import FinishInput
 from sceneparse.room.photo import PhotoInterior
 from sceneparse.room.records import SceneObject
-from sceneparse.room.rescaling import rescaled
+from sceneparse.room.rescaling import factor_to_camera_height, factor_to_ceiling_height, rescaled
 from sceneparse.scene import flattening, refinishing
 from sceneparse.scene.graph import surface_graph
 from sceneparse.scene.refinishing import Target, numbered
@@ -400,13 +400,10 @@ class Scene:
         """
         given = [value is not None for value in (camera_height, ceiling_height, length, between)]
         if given == [True, False, False, False]:
-            if self._parsed.floor is None:
-                raise InputError("no floor is in view, so the camera's height says nothing; give a known length")
-            factor = positive("camera_height", camera_height) / self.camera.height
+            present = None if self._parsed.floor is None else self.camera.height
+            factor = factor_to_camera_height(camera_height, present)
         elif given == [False, True, False, False]:
-            if self.room.height is None:
-                raise InputError("the floor and the ceiling are not both in view; give a known length")
-            factor = positive("ceiling_height", ceiling_height) / self.room.height
+            factor = factor_to_ceiling_height(ceiling_height, self.room.height)
         elif given[:2] == [False, False] and np.shape(between) == (2, 2):  # type: ignore[arg-type]
             start, end = (self.point_at(*pixel) for pixel in np.asarray(between, float))
             factor = positive("length", length) / positive(
